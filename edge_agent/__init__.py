@@ -1,0 +1,1 @@
+"""Searches frames, live or recorded, and delivers what it finds."""

@@ -1,0 +1,1 @@
+"""Commands. They import what they need when called, so that help is quick."""

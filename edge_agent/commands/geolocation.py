@@ -1,0 +1,5 @@
+"""`skysweep locate` and `skysweep inspect`."""
+
+import typer
+
+app = typer.Typer()

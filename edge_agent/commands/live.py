@@ -1,0 +1,5 @@
+"""`skysweep edge` and `skysweep doctor`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`skysweep outbox`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`skysweep scan`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Haze gate, depth and motion in fog: arrays in, arrays out."""

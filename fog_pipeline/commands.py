@@ -1,0 +1,5 @@
+"""`skysweep fog`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`skysweep station` and its administration."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Makes the detector: composites, harmonizer, training, evaluation and export."""

@@ -1,0 +1,5 @@
+"""`skysweep train compose`, `harmonizer` and `harmonize`."""
+
+import typer
+
+app = typer.Typer()

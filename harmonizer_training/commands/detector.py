@@ -1,0 +1,5 @@
+"""`skysweep train detector`, `evaluate` and `run`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`skysweep model import`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`skysweep model get`, `list` and `use`."""
+
+import typer
+
+app = typer.Typer()

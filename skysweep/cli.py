@@ -1,0 +1,52 @@
+"""Gathers the packages' commands, and turns their failures into one line and an exit status."""
+
+import sys
+
+import typer
+
+from edge_agent.commands import geolocation, live, outbox, scan
+from fog_pipeline import commands as fog
+from gcs_server.commands import station
+from harmonizer_training.commands import composites, detector, model_import, model_library
+from skysweep.demo import commands as demo
+from sweep_core.errors import SkysweepError
+
+TRAIN_EXTRA = {"torch", "safetensors", "faster_coco_eval", "huggingface_hub", "matplotlib"}
+
+
+def _group(summary: str, *members: typer.Typer) -> typer.Typer:
+    # Plain help: drawing it with Rich would double the time to answer.
+    group = typer.Typer(
+        help=summary, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+    for member in members:
+        group.add_typer(member)
+    return group
+
+
+app = _group(
+    "Drone search and rescue: finds people in aerial frames and puts them on a map.",
+    *(module.app for module in (demo, scan, station, live, geolocation, outbox)),
+)
+app.add_typer(_group("Judge haze and find movement in fog.", fog.app), name="fog")
+app.add_typer(_group("Import and choose detectors.", model_import.app, model_library.app), name="model")
+app.add_typer(_group("Make and measure a detector.", composites.app, detector.app), name="train")
+
+
+def main() -> None:
+    try:
+        app(prog_name="skysweep")
+    except SkysweepError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in TRAIN_EXTRA:
+            raise
+        remedy = "in the Skysweep folder, run `uv sync --extra train` or `pip install '.[train]'`"
+        _fail(f"this command needs {error.name}, from the train extra: {remedy}", 1)
+
+
+def _fail(message: str, exit_status: int) -> None:
+    print(f"skysweep: {message}", file=sys.stderr)
+    sys.exit(exit_status)

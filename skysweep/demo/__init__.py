@@ -1,0 +1,1 @@
+"""Station, simulated aircraft and agent together."""

@@ -1,0 +1,5 @@
+"""`skysweep demo`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Cameras, rays, datums and terrain."""

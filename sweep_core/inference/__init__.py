@@ -1,0 +1,1 @@
+"""Bundles, backends and tiling."""

@@ -1,0 +1,1 @@
+"""The types that the packages pass to each other."""

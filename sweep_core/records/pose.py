@@ -1,0 +1,19 @@
+"""Where a camera was and where it pointed, with the uncertainty of each."""
+
+from sweep_core.records.base import Latitude, Longitude, Record
+
+
+class Pose(Record):
+    """The camera's angles are in the north-east-down frame, applied yaw, pitch, roll. Pitch -90 is nadir."""
+
+    lat: Latitude
+    lon: Longitude
+    alt_amsl_m: float | None = None
+    height_above_takeoff_m: float | None = None
+    yaw_deg: float
+    pitch_deg: float
+    roll_deg: float = 0
+    horizontal_sigma_m: float = 1.5
+    vertical_sigma_m: float = 2
+    yaw_sigma_deg: float = 3
+    tilt_sigma_deg: float = 1
