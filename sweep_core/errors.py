@@ -1,5 +1,10 @@
 """Failures that reach the user as one line and an exit status."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 EXIT_SOME_INPUT_SKIPPED = 3
 
 
@@ -13,3 +18,12 @@ class InputError(SkysweepError):
     """A call, file or setting cannot be used."""
 
     exit_status = 2
+
+    @classmethod
+    def invalid(cls, source: object, error: "ValidationError") -> "InputError":
+        """Names each field of a file or call that failed validation, on one line."""
+        faults = (
+            ": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))
+            for fault in error.errors()
+        )
+        return cls(f"{source}: {'; '.join(faults)}")

@@ -1,0 +1,63 @@
+"""ONNX Runtime, on any processor or on an Nvidia GPU."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep_core.errors import InputError
+from sweep_core.inference.bundle import INPUT_NAME, OUTPUT_NAME, Bundle
+
+# Read once, as the library loads. Without it ONNX Runtime reports to its makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+
+
+def open_session(network: bytes, source: object, provider: str = CPU, threads: int = 0) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(network, options, providers=[provider])
+    except Exception as error:  # ONNX Runtime's errors have no common base of their own.
+        raise InputError(f"ONNX Runtime cannot load {source}: {' '.join(str(error).split())}") from error
+
+
+@dataclass
+class OnnxRuntimeBackend:
+    name: str
+    lanes: int
+    session: Any
+    tile_px: int = 1344
+
+    @classmethod
+    def on_cpu(cls, bundle: Bundle, threads: int | None) -> "OnnxRuntimeBackend":
+        # A tile for each core keeps them busier than all cores on one tile.
+        cores = threads or cv2.getNumberOfCPUs()
+        lanes = min(cores, 4)
+        network = bundle.network_path
+        return cls("onnxruntime", lanes, open_session(network.read_bytes(), network, CPU, cores // lanes))
+
+    @classmethod
+    def on_cuda(cls, bundle: Bundle) -> "OnnxRuntimeBackend":
+        if CUDA not in onnxruntime.get_available_providers():
+            raise InputError(
+                "backend cuda needs onnxruntime-gpu in place of onnxruntime; see docs/scanning.md"
+            )
+        onnxruntime.preload_dlls()
+        session = open_session(bundle.network_path.read_bytes(), bundle.network_path, CUDA)
+        # ONNX Runtime itself would go on, slowly and in silence, on the CPU.
+        if CUDA not in session.get_providers():
+            raise InputError("backend cuda found no usable GPU, driver or CUDA libraries")
+        return cls("cuda", 2, session)
+
+    def run(self, tiles: NDArray[np.uint8]) -> NDArray[np.float32]:
+        boxes: NDArray[np.float32] = self.session.run([OUTPUT_NAME], {INPUT_NAME: tiles})[0]
+        return boxes

@@ -1,0 +1,107 @@
+"""A detector as a folder: an ONNX network and the manifest that describes it.
+
+Every network has the same ends. It takes `images`, uint8 (batch, height, width, 3) in blue-green-red
+order, and gives `boxes`, (batch, candidates, 5): centre x, centre y, width, height and person score.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from sweep_core.errors import InputError
+from sweep_core.records.camera import Spectrum
+
+MANIFEST_FILE = "manifest.json"
+NETWORK_FILE = "model.onnx"
+WEIGHTS_FILE = "weights.safetensors"
+INPUT_NAME = "images"
+OUTPUT_NAME = "boxes"
+
+
+class NetworkInput(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    channel_order: Literal["bgr"] = "bgr"
+    stride: PositiveInt = 32
+    """Height and width must be multiples of this."""
+    fixed_size: tuple[PositiveInt, PositiveInt] | None = None
+    """Width and height, where the network takes no other."""
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    format_version: Literal[1] = 1
+    name: str = Field(min_length=1, max_length=100)
+    input: NetworkInput = NetworkInput()
+    spectra: tuple[Spectrum, ...] = Field(default=("colour",), min_length=1)
+    person_px: float = Field(default=48, ge=8, le=512)
+    """The length of a person that the network finds best."""
+    threshold: float = Field(default=0.25, gt=0, lt=1)
+    accuracy: dict[str, float] = {}
+    training_data: tuple[str, ...] = ()
+    licence: str = "not stated"
+    sha256: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Bundle":
+        """Reads a bundle and checks that its network is the one that the manifest describes."""
+        for required in (MANIFEST_FILE, NETWORK_FILE):
+            if not (folder / required).is_file():
+                raise InputError(
+                    f"{folder} is not a model bundle: it has no {required}; make one with `skysweep model import`"
+                )
+        try:
+            manifest = Manifest.model_validate_json(
+                (folder / MANIFEST_FILE).read_text("utf-8-sig", "replace")
+            )
+        except ValidationError as error:
+            raise InputError.invalid(folder / MANIFEST_FILE, error) from error
+        if _sha256(folder / NETWORK_FILE) != manifest.sha256.get(NETWORK_FILE):
+            raise InputError(
+                f"{folder / NETWORK_FILE} is damaged: it does not match its hash in the manifest"
+            )
+        return cls(folder, manifest)
+
+    @classmethod
+    def seal(cls, folder: Path, manifest: Manifest) -> "Bundle":
+        """Makes a bundle of a folder that holds a network, by writing its manifest with fresh hashes."""
+        present = (name for name in (NETWORK_FILE, WEIGHTS_FILE) if (folder / name).exists())
+        sealed = manifest.model_copy(update={"sha256": {name: _sha256(folder / name) for name in present}})
+        draft = folder / f"{MANIFEST_FILE}.part"
+        draft.write_text(sealed.model_dump_json(indent=2) + "\n", "utf-8")
+        draft.replace(folder / MANIFEST_FILE)
+        return cls(folder, sealed)
+
+    def amended(self, **fields: Any) -> "Bundle":
+        return self.seal(self.folder, Manifest.model_validate(self.manifest.model_dump() | fields))
+
+    @property
+    def network_path(self) -> Path:
+        return self.folder / NETWORK_FILE
+
+    @property
+    def weights_path(self) -> Path:
+        return self.folder / WEIGHTS_FILE
+
+    @property
+    def network_hash(self) -> str:
+        return self.manifest.sha256[NETWORK_FILE]
+
+    @property
+    def label(self) -> str:
+        """Names this very network in reports and sightings."""
+        return f"{self.manifest.name}@{self.network_hash[:8]}"
+
+
+def _sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

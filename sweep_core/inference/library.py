@@ -1,0 +1,77 @@
+"""The bundles on this machine, and which is the default for each kind of camera."""
+
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from sweep_core.errors import InputError
+from sweep_core.home import home_folder
+from sweep_core.inference.bundle import MANIFEST_FILE, Bundle
+from sweep_core.records.camera import Spectrum
+
+SHIPPED_FOLDER = Path(__file__).resolve().parents[2] / "models"
+STARTER = "starter"
+
+_DEFAULTS = TypeAdapter(dict[Spectrum, Path])
+
+
+def models_folder() -> Path:
+    return home_folder() / "models"
+
+
+def installed_bundles() -> list[Bundle]:
+    return [Bundle.open(folder) for folder in _installed_folders().values()]
+
+
+def default_folders() -> dict[Spectrum, Path]:
+    starter = SHIPPED_FOLDER / STARTER
+    return {"colour": starter, "thermal": starter} | _chosen_defaults()
+
+
+def choose_bundle(name_or_folder: str | Path | None, spectrum: Spectrum = "colour") -> Bundle:
+    """The bundle that was asked for, or else the default for this kind of camera."""
+    if name_or_folder is None:
+        return Bundle.open(default_folders()[spectrum])
+    path, installed = Path(name_or_folder), _installed_folders()
+    if not (path / MANIFEST_FILE).exists() and str(name_or_folder) in installed:
+        path = installed[str(name_or_folder)]
+    if path.is_file():
+        raise InputError(
+            f"model {path} is a file, not a bundle folder; make one with `skysweep model import`"
+        )
+    if not path.exists():
+        raise InputError(
+            f"model {path} is neither a folder nor installed ({', '.join(installed) or 'none is'})"
+        )
+    return Bundle.open(path)
+
+
+def set_default(name_or_folder: str | Path) -> Bundle:
+    """Makes a bundle the default for the kinds of camera that it was trained for, and no others."""
+    bundle = choose_bundle(name_or_folder)
+    chosen = _chosen_defaults() | dict.fromkeys(bundle.manifest.spectra, bundle.folder.resolve())
+    # The starter moves with the installation, so its place is never stored.
+    kept = {spectrum: folder for spectrum, folder in chosen.items() if folder != SHIPPED_FOLDER / STARTER}
+    models_folder().mkdir(parents=True, exist_ok=True)
+    _defaults_path().write_bytes(_DEFAULTS.dump_json(kept, indent=2))
+    return bundle
+
+
+def _installed_folders() -> dict[str, Path]:
+    return {
+        manifest.parent.name: manifest.parent
+        for root in (SHIPPED_FOLDER, models_folder())
+        for manifest in sorted(root.glob(f"*/{MANIFEST_FILE}"))
+    }
+
+
+def _defaults_path() -> Path:
+    return models_folder() / "defaults.json"
+
+
+def _chosen_defaults() -> dict[Spectrum, Path]:
+    path = _defaults_path()
+    try:
+        return _DEFAULTS.validate_json(path.read_bytes()) if path.exists() else {}
+    except ValidationError as error:
+        raise InputError.invalid(path, error) from error
