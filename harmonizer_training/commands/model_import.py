@@ -1,5 +1,53 @@
 """`skysweep model import`."""
 
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 app = typer.Typer()
+
+
+class Cameras(str, Enum):
+    colour = "colour"
+    thermal = "thermal"
+    both = "both"
+
+
+@app.command("import")
+def import_command(
+    weights: Annotated[
+        Path, typer.Argument(help="A YOLOv5 .pt or .safetensors, or a YOLOv5, v8 or 11 .onnx.")
+    ],
+    out: Annotated[Path, typer.Option(help="The bundle's folder.")],
+    name: Annotated[str | None, typer.Option(help="Shown in reports. [default: the file's name]")] = None,
+    person_class: Annotated[
+        list[int] | None, typer.Option(help="Index of a person class. [default: by name, else 0]")
+    ] = None,
+    person_px: Annotated[float, typer.Option(help="The length of a person that the model finds best.")] = 64,
+    threshold: Annotated[float, typer.Option(help="The lowest score that is reported by default.")] = 0.25,
+    cameras: Annotated[Cameras, typer.Option(help="What the model was trained on.")] = Cameras.colour,
+    licence: Annotated[str, typer.Option(help="The terms of the weights.")] = "not stated",
+) -> None:
+    """Make a bundle from a YOLO model, keeping only its person class."""
+    from pydantic import ValidationError
+
+    from harmonizer_training.export.importing import import_model
+    from sweep_core.errors import InputError
+    from sweep_core.inference.bundle import Manifest
+
+    try:
+        manifest = Manifest.model_validate(
+            {
+                "name": name or weights.stem[:100],
+                "spectra": ("colour", "thermal") if cameras is Cameras.both else (cameras.value,),
+                "person_px": person_px,
+                "threshold": threshold,
+                "licence": licence,
+            }
+        )
+    except ValidationError as error:
+        raise InputError.invalid("model import", error) from error
+    bundle = import_model(weights, out, manifest, person_class or ())
+    typer.echo(f"{bundle.label} is in {bundle.folder}")

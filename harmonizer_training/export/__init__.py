@@ -1,0 +1,1 @@
+"""Bundles from trained networks and from other programs' model files."""
