@@ -17,3 +17,10 @@ class Pose(Record):
     vertical_sigma_m: float = 2
     yaw_sigma_deg: float = 3
     tilt_sigma_deg: float = 1
+    alt_sigma_m: float | None = None
+    """Of `alt_amsl_m`, where that is known less well than `vertical_sigma_m` says, as a barometer's is."""
+    alt_ellipsoid_m: float | None = None
+    """Set where the aircraft recorded this datum."""
+    takeoff: tuple[Latitude, Longitude] | None = None
+    height_agl_m: float | None = None
+    """Above the ground in view, where a laser or overlapping frames measured it."""

@@ -1,0 +1,1 @@
+"""Flight logs and subtitles, read into tracks."""

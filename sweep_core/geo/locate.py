@@ -1,0 +1,158 @@
+"""From pixels to rays, and from rays to positions with a 90% radius."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sweep_core.geo.casting import MIN_HEIGHT_M, Landings, Stations, land
+from sweep_core.geo.error_model import Cause, ground_shifts, radius_90_m
+from sweep_core.geo.geodesy import Floats, from_local, to_local
+from sweep_core.geo.lens import direction_sigma_deg, undistort
+from sweep_core.geo.terrain import Terrain
+from sweep_core.records.camera import Camera
+from sweep_core.records.pose import Pose
+from sweep_core.records.sighting import Position, Ray
+
+MAX_FUSED_RAYS = 64
+MAX_RADIUS_M = 20_000.0
+# Looks share most of their errors, so a hundred frames of one pass are little better than one. These
+# are the shares of each variance that last a whole flight; most of the rest fades over `FADING_M` flown.
+LASTING_SHARE = {
+    Cause.EAST: 0.7,
+    Cause.NORTH: 0.7,
+    Cause.ALTITUDE: 0.7,
+    Cause.YAW: 0.4,
+    Cause.PITCH: 0.5,
+    Cause.ROLL: 0.5,
+    Cause.LENS: 0.8,
+}
+FADING_M = 30.0
+FRESH_SHARE = 0.1
+SAME_TAKEOFF_M = 5.0
+
+
+def rays_through(camera: Camera, pose: Pose, pixels: ArrayLike) -> list[Ray]:
+    directions = undistort(camera, pixels)
+    sigmas = direction_sigma_deg(camera, directions)
+    return [
+        Ray(pose=pose, right=right, down=down, lens_sigma_deg=sigma)
+        for (right, down), sigma in zip(directions.tolist(), sigmas.tolist(), strict=True)
+    ]
+
+
+def locate(rays: Sequence[Ray], terrain: Terrain | None = None) -> list[Position | str]:
+    """Each ray's own position, or the reason why it has none."""
+    if not rays:
+        return []
+    stations, _, landings, shifts = _cast(rays, terrain)
+    radii = radius_90_m(np.einsum("nci,ncj->nij", shifts, shifts))
+    rows = np.column_stack([landings.lat, landings.lon, landings.alt_m, radii]).tolist()
+    return [
+        _position(*row) if row[3] < MAX_RADIUS_M else _no_ground(stations, index)
+        for index, row in enumerate(rows)
+    ]
+
+
+def locate_point(rays: Sequence[Ray], terrain: Terrain | None = None) -> Position | str:
+    """The best position for one thing from several looks at it.
+
+    This is generalised least squares on the rays' landings. The unknown height of the ground is an error
+    that they all share, so looks from different sides triangulate it away.
+    """
+    if len(rays) < 2:
+        return locate(rays, terrain)[0] if rays else "no line of sight was recorded"
+    if len(rays) > MAX_FUSED_RAYS:
+        rays = [rays[index] for index in np.linspace(0, len(rays) - 1, MAX_FUSED_RAYS).astype(int)]
+    stations, directions, landings, shifts = _cast(rays, terrain)
+    rows = np.flatnonzero(np.abs(shifts).max(axis=(1, 2)) < MAX_RADIUS_M)
+    if not rows.size:
+        return _no_ground(stations, 0)
+    stations, directions, shifts = stations.take(rows), directions[rows], shifts[rows]
+    on_terrain, origin = landings.on_terrain[rows], (landings.lat[rows[0]], landings.lon[rows[0]])
+    points = np.column_stack(to_local(landings.lat[rows], landings.lon[rows], *origin))
+    alt_m = landings.alt_m[rows]
+
+    same_takeoff = _same_takeoff(stations)
+    if not on_terrain.any():
+        # Level ground has one height under one point, whatever each frame took it to be.
+        descent = -directions[:, 2]
+        per_metre = -directions[:, :2] / descent[:, None]
+        plane_m = np.nan_to_num(stations.takeoff_height_m - landings.range_m[rows] * descent)
+        lift_m = same_takeoff @ plane_m / same_takeoff.sum(axis=1) - plane_m
+        points, alt_m = points + per_metre * lift_m[:, None], alt_m + lift_m
+        relief_m = np.linalg.norm(shifts[:, Cause.GROUND], axis=1) / np.maximum(np.hypot(*per_metre.T), 1e-9)
+        shifts[:, Cause.GROUND] = per_metre * relief_m.max()
+
+    same_ground = np.equal.outer(on_terrain, on_terrain) * np.maximum(
+        same_takeoff, np.outer(on_terrain, on_terrain)
+    )
+    covariance = np.einsum(
+        "ica,jcb,cij->iajb", shifts, shifts, _correlations(stations, same_takeoff, same_ground)
+    )
+    weights = np.linalg.inv(covariance.reshape(2 * len(rows), -1))
+    design = np.tile(np.eye(2), (len(rows), 1))
+    point_covariance = np.linalg.inv(design.T @ weights @ design)
+    point = point_covariance @ design.T @ weights @ points.ravel()
+    residuals = (points - point).ravel()
+    # Looks that disagree by more than they should (a person walking, a wrong tag) widen the radius.
+    excess = max(residuals @ weights @ residuals / max(2 * len(rows) - 2, 1), 1)
+
+    lat, lon = map(float, from_local(point[0], point[1], *origin))
+    ground_m = float(np.fmax.reduce(alt_m))
+    if terrain is not None and on_terrain.any():
+        ground_m = float(np.nan_to_num(terrain.heights(lat, lon), nan=alt_m[on_terrain].mean()))
+    else:
+        ground_m -= relief_m.max() * (shifts[:, Cause.GROUND].ravel() @ weights @ residuals)
+    return _position(lat, lon, ground_m, float(radius_90_m(point_covariance * excess)))
+
+
+def _cast(rays: Sequence[Ray], terrain: Terrain | None) -> tuple[Stations, Floats, Landings, Floats]:
+    stations = Stations.of([ray.pose for ray in rays], terrain)
+    numbers = np.array([(ray.right, ray.down, ray.lens_sigma_deg) for ray in rays])
+    directions = stations.directions(numbers[:, :2])
+    landings = land(stations, directions, terrain)
+    return (
+        stations,
+        directions,
+        landings,
+        ground_shifts(stations, directions, landings, numbers[:, 2], terrain),
+    )
+
+
+def _same_takeoff(stations: Stations) -> Floats:
+    """(N, N), near 1 for looks whose heights count from the same ground."""
+    takeoff_m = np.nan_to_num(stations.alt_m - stations.takeoff_height_m, nan=-1e4)
+    order = np.argsort(takeoff_m)
+    flights = np.empty(len(order))
+    flights[order] = np.cumsum(np.diff(takeoff_m[order], prepend=-np.inf) > SAME_TAKEOFF_M)
+    return np.equal.outer(flights, flights).astype(np.float64)
+
+
+def _correlations(stations: Stations, same_takeoff: Floats, same_ground: Floats) -> Floats:
+    """(causes, N, N)."""
+    east, north = to_local(stations.lat, stations.lon, stations.lat[0], stations.lon[0])
+    near = np.exp(-np.hypot(np.subtract.outer(east, east), np.subtract.outer(north, north)) / FADING_M)
+    alone = np.eye(len(east))
+    correlations = np.tile(alone, (len(Cause), 1, 1))
+    for cause, lasting in LASTING_SHARE.items():
+        correlations[cause] = lasting + (1 - lasting - FRESH_SHARE) * near + FRESH_SHARE * alone
+    correlations[Cause.ALTITUDE] *= same_takeoff
+    correlations[Cause.GROUND] = same_ground
+    return correlations
+
+
+def _position(lat: float, lon: float, alt_m: float, radius_m: float) -> Position:
+    return Position(lat=lat, lon=lon, alt_amsl_m=alt_m if math.isfinite(alt_m) else None, radius_m=radius_m)
+
+
+def _no_ground(stations: Stations, index: int) -> str:
+    height_m = stations.level_height_m[index]
+    if np.isnan(height_m) and np.isnan(stations.cell_m[index]):
+        return "the height above the ground is unknown: give a terrain model"
+    if height_m < MIN_HEIGHT_M and np.isnan(stations.cell_m[index]):
+        return "the aircraft was no higher than its take-off point: give a terrain model"
+    if np.isnan(height_m):
+        return "the line of sight does not meet the terrain: it is near the horizon, or the altitude is wrong"
+    return "the line of sight is too near the horizon, or above it"

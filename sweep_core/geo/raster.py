@@ -1,0 +1,136 @@
+"""An elevation file, read a window at a time so that its size does not matter."""
+
+import threading
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.windows import Window
+
+from sweep_core.errors import InputError
+from sweep_core.geo.geodesy import Floats, distance_m
+from sweep_core.geo.terrain import Datum, interpolate
+
+WINDOW_MARGIN = 512
+MAX_WINDOW_SPAN = 2048
+# Below the Dead Sea or above Everest is a void marker that the file forgot to declare.
+HEIGHT_RANGE_M = (-500, 9000)
+# A grid this fine that names no datum is most likely a photogrammetric model of the site.
+MAX_SURVEY_CELL_M = 2.0
+METRES_PER_UNIT = {
+    "ft": 0.3048,
+    "foot": 0.3048,
+    "feet": 0.3048,
+    "us survey foot": 1200 / 3937,
+    "m": 1,
+    "metre": 1,
+}
+
+
+class RasterGrid:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._window: tuple[int, int, NDArray[np.float32]] = (0, 0, np.empty((0, 0), np.float32))
+        with self._open() as file:
+            if file.crs is None or file.transform.is_identity:
+                raise InputError(f"{path}: not a terrain model: it does not say where on Earth it lies")
+            if file.count > 2 or file.dtypes[0] == "uint8":
+                raise InputError(f"{path}: not a terrain model: it holds a picture, not heights")
+            crs = CRS.from_wkt(file.crs.to_wkt(version="WKT2_2019"))
+            self._size, self._to_cells = (file.width, file.height), tuple(~file.transform)[:6]
+            unit_m = METRES_PER_UNIT.get((file.units[0] or "").lower()) or _height_unit_m(crs)
+            self._scale, self._offset = file.scales[0] * unit_m, file.offsets[0] * unit_m
+            try:
+                self._projection = Transformer.from_crs("EPSG:4326", crs.to_2d(), always_xy=True)
+                self.bounds, self.cell_m = self._extent(file.transform)
+            except ProjError as error:
+                raise InputError(f"{path}: its projection cannot be used: {error}") from error
+            self.datum = _datum(crs, self.cell_m)
+
+    def heights(self, lat: Floats, lon: Floats) -> Floats:
+        east, north = self._projection.transform(lon, lat)
+        a, b, c, d, e, f = self._to_cells
+        x, y = a * east + b * north + c, d * east + e * north + f
+        inside = (x >= 0) & (y >= 0) & (x <= self._size[0]) & (y <= self._size[1])
+        heights = np.full(len(lat), np.nan)
+        if inside.any():
+            heights[inside] = self._sample(x[inside], y[inside])
+        return heights
+
+    def _sample(self, x: Floats, y: Floats) -> Floats:
+        widest = x if np.ptp(x) > np.ptp(y) else y
+        if np.ptp(widest) > MAX_WINDOW_SPAN:
+            heights, low = np.empty(len(x)), widest < (widest.min() + widest.max()) / 2
+            heights[low], heights[~low] = self._sample(x[low], y[low]), self._sample(x[~low], y[~low])
+            return heights
+        with self._lock:
+            left, top, cells = self._window
+            needed = self._around(x, y, 1)
+            if not (
+                left <= needed.col_off <= left + cells.shape[1] - needed.width
+                and top <= needed.row_off <= top + cells.shape[0] - needed.height
+            ):
+                left, top, cells = self._window = self._read(self._around(x, y, WINDOW_MARGIN))
+        return interpolate(cells, x - left, y - top)
+
+    def _around(self, x: Floats, y: Floats, margin: int) -> Window:
+        left, top = max(int(x.min()) - margin, 0), max(int(y.min()) - margin, 0)
+        right, bottom = (
+            min(int(x.max()) + margin + 1, self._size[0]),
+            min(int(y.max()) + margin + 1, self._size[1]),
+        )
+        return Window(left, top, right - left, bottom - top)
+
+    def _read(self, window: Window) -> tuple[int, int, NDArray[np.float32]]:
+        with self._open() as file:
+            try:
+                cells = file.read(1, window=window, out_dtype="float32")
+                known = file.read_masks(1, window=window) > 0
+            except RasterioError as error:
+                raise InputError(f"{self._path}: the terrain file is damaged or cut short") from error
+        cells = np.where(known, cells, np.float32(np.nan)) * np.float32(self._scale) + np.float32(
+            self._offset
+        )
+        cells[(cells < HEIGHT_RANGE_M[0]) | (cells > HEIGHT_RANGE_M[1])] = np.nan
+        return window.col_off, window.row_off, cells
+
+    def _open(self) -> Any:
+        # Only these drivers: others, such as VRT, can point at the network.
+        driver = "SRTMHGT" if self._path.suffix.lower() == ".hgt" else "GTiff"
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", NotGeoreferencedWarning)
+                return rasterio.open(self._path.resolve(), driver=driver)
+        except RasterioError as error:
+            raise InputError(
+                f"{self._path}: not a terrain model: give a GeoTIFF, or an SRTM tile named like N47E008.hgt"
+            ) from error
+
+    def _extent(self, transform: Any) -> tuple[tuple[float, float, float, float], float]:
+        a, b, c, d, e, f = tuple(transform)[:6]
+        x, y = np.meshgrid(np.linspace(0, self._size[0], 21), np.linspace(0, self._size[1], 21))
+        lon, lat = self._projection.transform(a * x + b * y + c, d * x + e * y + f, direction="INVERSE")
+        if not (np.isfinite(lon).all() and (np.abs(lat) <= 91).all()):
+            raise InputError(f"{self._path}: its coordinates do not fit its projection")
+        across = distance_m(lat[10, 10], lon[10, 10], lat[10, 11], lon[10, 11]) * 20 / self._size[0]
+        down = distance_m(lat[10, 10], lon[10, 10], lat[11, 10], lon[11, 10]) * 20 / self._size[1]
+        return (lon.min(), lat.min(), lon.max(), lat.max()), float(max(across, down))
+
+
+def _height_unit_m(crs: CRS) -> float:
+    """The height axis's unit. A projected grid that has none measures heights as it does distances."""
+    axes = crs.axis_info
+    return axes[-1].unit_conversion_factor if len(axes) == 3 or crs.is_projected else 1.0
+
+
+def _datum(crs: CRS, cell_m: float) -> Datum:
+    if len(crs.axis_info) == 3:
+        return "sea level" if crs.is_compound else "ellipsoid"
+    return "aircraft" if cell_m <= MAX_SURVEY_CELL_M else "sea level"

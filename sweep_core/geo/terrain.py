@@ -1,0 +1,134 @@
+"""Heights of the ground, from one elevation grid or many."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sweep_core.errors import InputError
+from sweep_core.geo.geodesy import Floats, metres_per_degree
+from sweep_core.home import home_folder
+
+TERRAIN_SUFFIXES = {".tif", ".tiff", ".hgt"}
+
+Datum = Literal["sea level", "ellipsoid", "aircraft"]
+"""What a grid's heights are measured from. One made from a flight's own photos has that flight's datum."""
+
+
+class Grid(Protocol):
+    bounds: tuple[float, float, float, float]
+    """West, south, east and north, in degrees."""
+    cell_m: float
+    datum: Datum
+
+    def heights(self, lat: Floats, lon: Floats) -> Floats: ...
+
+
+class Terrain:
+    """Where grids overlap the finest is used, and the next fills its voids. Safe to share between threads."""
+
+    def __init__(self, grids: Sequence[Grid], name: str = "the terrain") -> None:
+        self.name = name
+        self._grids = sorted(grids, key=lambda grid: grid.cell_m)
+        self._bounds = np.array([grid.bounds for grid in self._grids])
+
+    @classmethod
+    def open(cls, path: Path | str) -> "Terrain":
+        """A GeoTIFF in any projection, an SRTM `.hgt` tile, or a folder of them."""
+        path = Path(path)
+        if not path.exists():
+            raise InputError(f"{path}: no such terrain file or folder")
+        files = terrain_files(path) if path.is_dir() else [path]
+        if not files:
+            raise InputError(f"{path}: this folder holds no GeoTIFF or .hgt terrain")
+        from sweep_core.geo.raster import RasterGrid  # GDAL takes a third of a second to load
+
+        return cls([RasterGrid(file) for file in files], str(path))
+
+    @classmethod
+    def from_grid(
+        cls, heights_amsl_m: ArrayLike, west: float, south: float, east: float, north: float
+    ) -> "Terrain":
+        """Rows run from north to south, and the bounds are the outer edges of the cells."""
+        return cls([ArrayGrid(np.asarray(heights_amsl_m, np.float32), (west, south, east, north))])
+
+    def heights(self, lat: ArrayLike, lon: ArrayLike) -> Floats:
+        """Metres, in the shape of the arguments; NaN where unknown."""
+        lats, lons = np.broadcast_arrays(np.asarray(lat, np.float64), np.asarray(lon, np.float64))
+        shape, lats, lons = lats.shape, lats.ravel(), lons.ravel()
+        heights = np.full(lats.shape, np.nan)
+        for grid in self._grids_near(lats, lons):
+            west, south, east, north = grid.bounds
+            wanted = np.isnan(heights) & (lats >= south) & (lats <= north) & (lons >= west) & (lons <= east)
+            if wanted.any():
+                heights[wanted] = grid.heights(lats[wanted], lons[wanted])
+        return heights.reshape(shape)
+
+    def grid_at(self, lat: float, lon: float, reach_m: float = 0) -> Grid | None:
+        """The finest grid that comes within `reach_m` of the point."""
+        east_m, north_m = metres_per_degree(lat)
+        sides = np.array([-reach_m, reach_m])
+        return next(iter(self._grids_near(lat + sides / north_m, lon + sides / east_m)), None)
+
+    def _grids_near(self, lats: Floats, lons: Floats) -> list[Grid]:
+        if not lats.size:
+            return []
+        west, south, east, north = self._bounds.T
+        near = (south <= np.fmax.reduce(lats)) & (north >= np.fmin.reduce(lats))
+        near &= (west <= np.fmax.reduce(lons)) & (east >= np.fmin.reduce(lons))
+        return [self._grids[index] for index in np.flatnonzero(near)]
+
+
+class ArrayGrid:
+    datum: Datum = "sea level"
+
+    def __init__(self, cells: NDArray[np.float32], bounds: tuple[float, float, float, float]) -> None:
+        self.bounds = west, south, east, north = bounds
+        self._cells = cells
+        self._step_deg = (east - west) / cells.shape[1], (north - south) / cells.shape[0]
+        self.cell_m = float(np.multiply(self._step_deg, metres_per_degree((south + north) / 2)).max())
+
+    def heights(self, lat: Floats, lon: Floats) -> Floats:
+        west, _, _, north = self.bounds
+        return interpolate(self._cells, (lon - west) / self._step_deg[0], (north - lat) / self._step_deg[1])
+
+
+def interpolate(cells: NDArray[np.float32], x: Floats, y: Floats) -> Floats:
+    """Bilinear, at cell coordinates whose 0,0 is the grid's corner. Void neighbours are left out."""
+    rows, columns = cells.shape
+    x, y = np.clip(x - 0.5, 0, columns - 1), np.clip(y - 0.5, 0, rows - 1)
+    left, top = x.astype(np.intp), y.astype(np.intp)
+    right, bottom = np.minimum(left + 1, columns - 1), np.minimum(top + 1, rows - 1)
+    x, y = x - left, y - top
+    corners = np.array([cells[top, left], cells[top, right], cells[bottom, left], cells[bottom, right]])
+    weights = np.array([(1 - x) * (1 - y), x * (1 - y), (1 - x) * y, x * y])
+    void = np.isnan(corners)
+    weights[void], corners[void] = 0, 0
+    known = weights.sum(axis=0)
+    heights: Floats = (corners * weights).sum(axis=0) / np.where(known > 1e-6, known, np.nan)
+    return heights
+
+
+def height_sigma_m(grid: Grid) -> float:
+    """A 30 m global model is good to about 3 m, and a survey to a few decimetres."""
+    return min(0.55 * math.sqrt(grid.cell_m), 10.0)
+
+
+def terrain_files(folder: Path) -> list[Path]:
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in TERRAIN_SUFFIXES)
+    return sorted(path for path in found if not path.name.startswith("."))
+
+
+def prepared_folder() -> Path:
+    """Where `skysweep prepare` keeps its tiles."""
+    return home_folder() / "terrain"
+
+
+def find_terrain(path: Path | None = None) -> Terrain | None:
+    """The terrain asked for, or else what `skysweep prepare` has stored, if anything."""
+    if path is None and not terrain_files(prepared_folder()):
+        return None
+    return Terrain.open(path or prepared_folder())

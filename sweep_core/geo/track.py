@@ -1,0 +1,255 @@
+"""An aircraft's positions and attitudes over time, and the camera's pose at any moment between them."""
+
+import math
+import threading
+from array import array
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from sweep_core.geo.attitude import angles, quaternion, quaternion_rotation, rotation
+from sweep_core.geo.geodesy import Floats, is_fix, metres_per_degree, wrap_deg
+from sweep_core.records.base import Record
+from sweep_core.records.pose import Pose
+
+MAX_EXTRAPOLATION_S = 1.0
+MAX_GAP_S = 10.0
+MIN_RATE_SPAN_S = 0.1
+# How hard an aircraft may manoeuvre between samples, unseen.
+ACCELERATION_SIGMA_M_S2 = 1.5
+SWING_SIGMA_DEG_S2 = 10.0
+MAX_SWING_SIGMA_DEG = 15.0
+# A camera whose angle nobody recorded is taken to look down, give or take this much.
+UNKNOWN_TILT_SIGMA_DEG = 38.0
+UNKNOWN_YAW_SIGMA_DEG = 104.0
+
+Angle = Annotated[float, Field(ge=-360, le=360)]
+
+
+class Mount(Record):
+    """How the camera sits on the aircraft. The default is fixed, looking down, the image's top to the nose."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    yaw_deg: Angle = 0
+    pitch_deg: Angle = -90
+    roll_deg: Angle = 0
+    stabilised: bool = False
+    """A gimbal keeps these angles to the horizon and the nose, however the aircraft leans."""
+    sigma_deg: float = Field(1.5, ge=0)
+    yaw_correction_deg: Angle = 0
+    """Added to every heading, recorded gimbal angles included: for a compass that was out."""
+    delay_s: float = 0
+    """A frame's time stamp minus the log's time at its exposure."""
+    delay_sigma_s: float = Field(0.15, ge=0)
+
+
+@dataclass(frozen=True)
+class Reading:
+    values: Floats
+    rates: Floats
+    """Per second."""
+    blind_s2: float
+    """Times an acceleration, this is how far the truth may have strayed from the straight line."""
+
+
+class Series:
+    """Rows of numbers in time order, packed, and thinned to one every `spacing_s`."""
+
+    def __init__(self, width: int, spacing_s: float = 0.0) -> None:
+        self.times, self._rows = array("d"), array("d")
+        self._width, self._spacing_s = width, spacing_s
+
+    def add(self, time_s: float, row: tuple[float, ...]) -> None:
+        times = self.times
+        at = len(times) if not times or time_s > times[-1] else bisect_left(times, time_s)
+        if (at and time_s - times[at - 1] < self._spacing_s) or (at < len(times) and times[at] == time_s):
+            return
+        times.insert(at, time_s)
+        self._rows[at * self._width : at * self._width] = array("d", row)
+
+    def row(self, index: int) -> Floats:
+        return np.array(self._rows[index * self._width : (index + 1) * self._width])
+
+    def table(self) -> Floats:
+        return np.array(self._rows).reshape(-1, self._width)
+
+    def forget_before(self, time_s: float) -> None:
+        count = bisect_left(self.times, time_s)
+        del self.times[:count], self._rows[: count * self._width]
+
+    def at(self, time_s: float) -> Reading | None:
+        """None where the nearest samples are too far away."""
+        times, last = self.times, len(self.times) - 1
+        if last < 0:
+            return None
+        after = bisect_left(times, time_s)
+        before = after - 1
+        if before < 0 or after > last or times[after] - times[before] > MAX_GAP_S:
+            near = min(max(before, 0), min(after, last), key=lambda index: abs(times[index] - time_s))
+            beyond_s = time_s - times[near]
+            if abs(beyond_s) > MAX_EXTRAPOLATION_S:
+                return None
+            rates = self._rates(near, near)
+            return Reading(self.row(near) + rates * beyond_s, rates, beyond_s**2)
+        start, since_s, until_s = self.row(before), time_s - times[before], times[after] - time_s
+        values = start + self._change(start, self.row(after)) * since_s / (since_s + until_s)
+        return Reading(values, self._rates(before, after), since_s * until_s / 2)
+
+    def _rates(self, before: int, after: int) -> Floats:
+        """Over a span long enough that messages which arrived in a burst do not look like a lurch."""
+        times = self.times
+        for _ in range(50):
+            if times[after] - times[before] >= MIN_RATE_SPAN_S:
+                start = self.row(before)
+                return self._change(start, self.row(after)) / (times[after] - times[before])
+            before -= before > 0 and times[before] - times[before - 1] <= MAX_GAP_S
+            after += after < len(times) - 1 and times[after + 1] - times[after] <= MAX_GAP_S
+        return np.zeros(self._width)
+
+    def _change(self, start: Floats, end: Floats) -> Floats:
+        return end - start
+
+
+class Positions(Series):
+    def _change(self, start: Floats, end: Floats) -> Floats:
+        change = end - start
+        change[1] = wrap_deg(change[1])
+        return change
+
+
+class Attitudes(Series):
+    def _change(self, start: Floats, end: Floats) -> Floats:
+        return (end if start @ end >= 0 else -end) - start  # q and -q are one rotation
+
+
+class Track:
+    """Times are seconds on any one clock. One thread may add while others ask."""
+
+    def __init__(self, keep_s: float | None = None) -> None:
+        self.positions = Positions(4, spacing_s=0.04)
+        self.attitudes = Attitudes(4, spacing_s=0.015)
+        self._gimbal = {True: Attitudes(4, spacing_s=0.015), False: Attitudes(4, spacing_s=0.015)}
+        self.takeoff: tuple[float, float] | None = None
+        self.horizontal_sigma_m = 1.5
+        self.alt_sigma_m = 5.0
+        self._keep_s = keep_s
+        self._lock = threading.Lock()
+
+    @property
+    def newest_s(self) -> float | None:
+        with self._lock:
+            return self.positions.times[-1] if self.positions.times else None
+
+    @property
+    def has_gimbal(self) -> bool:
+        return any(series.times for series in self._gimbal.values())
+
+    def add_position(
+        self,
+        time_s: float,
+        lat: float,
+        lon: float,
+        alt_amsl_m: float | None,
+        height_above_takeoff_m: float | None,
+    ) -> bool:
+        """False, and nothing is kept, for what is not a fix."""
+        if not is_fix(lat, lon):
+            return False
+        heights = (math.nan if h is None or abs(h) > 1e5 else h for h in (alt_amsl_m, height_above_takeoff_m))
+        self._add(self.positions, time_s, (lat, lon, *heights))
+        return True
+
+    def add_attitude(self, time_s: float, yaw_deg: float, pitch_deg: float, roll_deg: float) -> None:
+        if math.isfinite(yaw_deg + pitch_deg + roll_deg):
+            self._add(self.attitudes, time_s, quaternion(yaw_deg, pitch_deg, roll_deg))
+
+    def add_gimbal(
+        self, time_s: float, yaw_deg: float, pitch_deg: float, roll_deg: float, yaw_from_north: bool
+    ) -> None:
+        """Pitch and roll are to the horizon. Yaw is from north, or else from the aircraft's nose."""
+        if math.isfinite(yaw_deg + pitch_deg + roll_deg):
+            self._add(self._gimbal[yaw_from_north], time_s, quaternion(yaw_deg, pitch_deg, roll_deg))
+
+    def pose_at(self, time_s: float, mount: Mount | None = None) -> Pose | str:
+        """The camera's pose for a frame stamped `time_s`, or the reason why there is none.
+
+        A gimbal's own reports come before the mount's angles. With neither, the sigmas say that the
+        camera could have pointed anywhere.
+        """
+        settings = mount or _DEFAULT_MOUNT
+        time_s -= settings.delay_s
+        with self._lock:
+            position, body = self.positions.at(time_s), self.attitudes.at(time_s)
+            from_north, from_nose = self._gimbal[True].at(time_s), self._gimbal[False].at(time_s)
+            if position is None:
+                return self._why_no_position(time_s)
+        timing_s = settings.delay_sigma_s
+        heading_deg = angles(quaternion_rotation(body.values))[0] if body else 0.0
+        fixed = rotation(settings.yaw_deg, settings.pitch_deg, settings.roll_deg)
+        yaw_sigma_deg, tilt_sigma_deg = 3.0, math.hypot(1, settings.sigma_deg)
+        if from_north and not (from_nose and from_nose.blind_s2 < from_north.blind_s2):
+            turn, swing_deg = quaternion_rotation(from_north.values), _swing_deg(from_north, timing_s)
+        elif from_nose:
+            turn = rotation(heading_deg, 0, 0) @ quaternion_rotation(from_nose.values)
+            swing_deg = _swing_deg(from_nose, timing_s)
+            yaw_sigma_deg = math.hypot(3, _swing_deg(body, timing_s)) if body else UNKNOWN_YAW_SIGMA_DEG
+        elif mount is None or self.has_gimbal:
+            turn, swing_deg, tilt_sigma_deg = rotation(heading_deg, -90, 0), 0.0, UNKNOWN_TILT_SIGMA_DEG
+        elif body and not mount.stabilised:
+            turn, swing_deg = quaternion_rotation(body.values) @ fixed, _swing_deg(body, timing_s)
+        else:
+            turn, swing_deg = rotation(heading_deg, 0, 0) @ fixed, 0.0
+            yaw_sigma_deg = math.hypot(3, _swing_deg(body, timing_s)) if body else UNKNOWN_YAW_SIGMA_DEG
+            tilt_sigma_deg = tilt_sigma_deg if mount.stabilised else MAX_SWING_SIGMA_DEG
+
+        yaw_deg, pitch_deg, roll_deg = angles(turn)
+        lat, lon, alt_m, height_m = position.values.tolist()
+        east_m, north_m = metres_per_degree(lat)
+        speed_m_s = math.hypot(position.rates[0] * north_m, position.rates[1] * east_m)
+        # The timing error lies along the track only, so half its variance goes to each axis.
+        drift_m = math.hypot(speed_m_s * timing_s / math.sqrt(2), ACCELERATION_SIGMA_M_S2 * position.blind_s2)
+        return Pose(
+            lat=min(max(lat, -90), 90),
+            lon=float(wrap_deg(lon)),
+            alt_amsl_m=None if math.isnan(alt_m) else alt_m,
+            height_above_takeoff_m=None if math.isnan(height_m) else height_m,
+            yaw_deg=float(wrap_deg(yaw_deg + settings.yaw_correction_deg)),
+            pitch_deg=pitch_deg,
+            roll_deg=roll_deg,
+            horizontal_sigma_m=math.hypot(self.horizontal_sigma_m, drift_m),
+            yaw_sigma_deg=math.hypot(yaw_sigma_deg, swing_deg),
+            tilt_sigma_deg=math.hypot(tilt_sigma_deg, swing_deg),
+            alt_sigma_m=self.alt_sigma_m,
+            takeoff=self.takeoff,
+        )
+
+    def _add(self, series: Series, time_s: float, row: tuple[float, ...]) -> None:
+        if not math.isfinite(time_s):
+            return
+        with self._lock:
+            series.add(time_s, row)
+            if self._keep_s is not None and series.times[0] < time_s - 1.5 * self._keep_s:
+                series.forget_before(time_s - self._keep_s)
+
+    def _why_no_position(self, time_s: float) -> str:
+        times = self.positions.times
+        if not times:
+            return "the telemetry has no position fix"
+        if time_s < times[0]:
+            return f"the frame is {times[0] - time_s:.0f} s before the telemetry's first position"
+        age_s = time_s - times[bisect_left(times, time_s) - 1]
+        return f"the telemetry is stale: its last position is {age_s:.0f} s older than the frame"
+
+
+_DEFAULT_MOUNT = Mount()
+
+
+def _swing_deg(attitude: Reading, timing_sigma_s: float) -> float:
+    """The sigma about each axis that comes of not knowing the moment, or what happened between samples."""
+    rate_deg_s = math.degrees(2 * math.hypot(*attitude.rates))
+    unseen_deg = min(SWING_SIGMA_DEG_S2 * attitude.blind_s2, MAX_SWING_SIGMA_DEG)
+    return math.hypot(rate_deg_s * timing_sigma_s / math.sqrt(2), unseen_deg)
