@@ -24,6 +24,8 @@ class CameraFile(Record):
 
     name: str = ""
     spectrum: Spectrum = "colour"
+    black_hot: bool = False
+    """For a thermal camera set to that palette, which no picture gives away."""
     horizontal_fov_deg: float | None = Field(None, ge=1, le=170)
     focal_35mm: PositiveFloat | None = None
     focal_mm: PositiveFloat | None = None
@@ -103,9 +105,4 @@ def read_camera_file(path: Path) -> CameraFile:
     try:
         return CameraFile.model_validate(fields)
     except ValidationError as error:
-        first = error.errors()[0]
-        where = "".join(f"{part}." for part in first["loc"]).rstrip(".")
-        problem = "not a setting of a camera file" if first["type"] == "extra_forbidden" else first["msg"]
-        raise InputError(
-            f"{path}: {where}{': ' if where else ''}{problem.removeprefix('Value error, ')}"
-        ) from error
+        raise InputError.invalid(f"{path}: not a usable camera file", error) from error

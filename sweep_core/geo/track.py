@@ -30,7 +30,7 @@ Angle = Annotated[float, Field(ge=-360, le=360)]
 
 
 class Mount(Record):
-    """How the camera sits on the aircraft. The default is fixed, looking down, the image's top to the nose."""
+    """How the camera sits on the aircraft. By default: fixed, looking down, the image's top to the nose."""
 
     model_config = ConfigDict(extra="forbid")
 

@@ -33,3 +33,7 @@ class Frame:
     pose: Pose | None = None
     unlocated_reason: str | None = None
     """Why the camera or the pose is missing."""
+    notes: tuple[str, ...] = ()
+    """What was doubted or corrected in this frame's metadata, for the user to read."""
+    shot_id: str | None = None
+    """Shared by the wide, zoom and thermal files of one shot."""

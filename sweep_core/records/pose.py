@@ -24,3 +24,5 @@ class Pose(Record):
     takeoff: tuple[Latitude, Longitude] | None = None
     height_agl_m: float | None = None
     """Above the ground in view, where a laser or overlapping frames measured it."""
+    relief_sigma_m: float | None = None
+    """How far the ground in view strays from that height."""

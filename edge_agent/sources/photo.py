@@ -1,0 +1,124 @@
+"""One photo file to one frame."""
+
+import hashlib
+import io
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from edge_agent.sources import pixels, thermal
+from sweep_core.errors import InputError
+from sweep_core.formats.camera_file import CameraFile
+from sweep_core.formats.photos.metadata import read_metadata
+from sweep_core.formats.photos.tags import Tags, read_tags
+from sweep_core.formats.times import Stamp
+from sweep_core.geo.track import Mount, Track
+from sweep_core.records.base import derived_id
+from sweep_core.records.camera import Camera
+from sweep_core.records.frame import Frame
+from sweep_core.records.pose import Pose
+
+MAX_FILE_BYTES = 2**30
+# DJI_20240131142501_0007_T.JPG, DJI_0007_W.JPG; and Autel's MAX_0007.JPG beside IRX_0007.JPG.
+SHOT_NAME = re.compile(
+    r"DJI_(?:\d{14}_)?(\d{4})_(?:[WZTVD]|WIDE|ZOOM|THRM)(?:_.*)?|(?:MAX|IRX)_(\d{4})", re.I
+)
+NO_LENS = "the lens is unknown: give a camera file"
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """All that is known of a photo short of its pixels."""
+
+    size: tuple[int, int]
+    stamp: Stamp | None
+    thermal: bool
+    camera: Camera | None
+    pose: Pose | None
+    has_angles: bool
+    """Whether the photo itself records where the camera pointed."""
+    notes: tuple[str, ...] = ()
+    no_pose_reason: str = "the photo records no position"
+
+    @property
+    def unlocated_reason(self) -> str | None:
+        return self.no_pose_reason if self.pose is None else NO_LENS if self.camera is None else None
+
+    def on_track(self, track: Track, time_s: float, mount: Mount | None) -> "Geometry":
+        """Takes the pose from telemetry, unless the photo has a whole one of its own."""
+        if self.pose and self.has_angles:
+            return self
+        pose = track.pose_at(time_s, mount)
+        return replace(self, no_pose_reason=pose) if isinstance(pose, str) else replace(self, pose=pose)
+
+
+def read_photo(
+    path: Path, name: str, camera_file: CameraFile | None = None, track: Track | None = None
+) -> Frame:
+    """`track` is on the Unix clock. An `InputError` says what is wrong, and leaves naming the file to you."""
+    data, tags = load(path)
+    geometry = geometry_of(tags, path.name, camera_file)
+    if track and geometry.stamp:
+        geometry = geometry.on_track(track, geometry.stamp.unix_s, camera_file and camera_file.mount)
+    return frame_of(data, tags, geometry, name, camera_file)
+
+
+def load(path: Path) -> tuple[bytes, Tags]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"the file is over the limit of {MAX_FILE_BYTES // 2**30} GB for a photo")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from error
+    return data, read_tags(io.BytesIO(data))
+
+
+def peek(path: Path) -> Tags:
+    """The tags, with no more of the file read than they need."""
+    try:
+        with path.open("rb") as file:
+            return read_tags(file)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from error
+
+
+def geometry_of(tags: Tags, file_name: str, camera_file: CameraFile | None) -> Geometry:
+    found = read_metadata(tags, file_name, camera_file and camera_file.mount)
+    camera = camera_file.camera_for(*tags.size) if camera_file and camera_file.has_lens else found.camera
+    is_thermal = found.thermal or bool(camera_file and camera_file.spectrum == "thermal")
+    return Geometry(tags.size, found.stamp, is_thermal, camera, found.pose, found.has_angles, found.notes)
+
+
+def frame_of(data: bytes, tags: Tags, geometry: Geometry, name: str, camera_file: CameraFile | None) -> Frame:
+    image = pixels.decode(data, tags)
+    is_thermal = geometry.thermal or image.ndim == 2 or thermal.looks_thermal(image)
+    if is_thermal:
+        # Digital zoom crops the picture but not the sensor's values.
+        counts = b"" if (tags.number("DigitalZoomRatio") or 1) > 1 else tags.thermal_counts
+        image = thermal.white_hot(image, counts, bool(camera_file and camera_file.black_hot))
+    return Frame(
+        id=content_id(data),
+        image=image,
+        name=name,
+        time=geometry.stamp.time if geometry.stamp else None,
+        time_trusted=bool(geometry.stamp and geometry.stamp.zoned),
+        spectrum="thermal" if is_thermal else "colour",
+        camera=geometry.camera,
+        pose=geometry.pose,
+        unlocated_reason=geometry.unlocated_reason,
+        notes=geometry.notes,
+        shot_id=_shot_id(name, geometry),
+    )
+
+
+def content_id(data: bytes) -> str:
+    """SHA-256 runs at over 1 GB/s on current processors, a twentieth of the time that decoding takes."""
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _shot_id(name: str, geometry: Geometry) -> str | None:
+    """The number restarts with each folder, so the folder is part of the id."""
+    path = Path(name)
+    match = SHOT_NAME.fullmatch(path.stem)
+    day = geometry.stamp.time.date() if geometry.stamp else None
+    return derived_id("shot", path.parent.as_posix(), match[1] or match[2], day) if match else None

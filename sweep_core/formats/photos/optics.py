@@ -1,0 +1,104 @@
+"""A photo's lens, from the best that its tags offer."""
+
+import math
+
+from sweep_core.formats.photos.tags import Tags, numbers
+from sweep_core.geo.lens import FULL_FRAME_DIAGONAL_MM, camera_from_fov, pinhole, resized, zoomed
+from sweep_core.records.camera import Camera
+
+# Drone cameras with a 3:2 sensor. The others are 4:3, and crop it for other shapes.
+THREE_BY_TWO_MODELS = ("FC6310", "L1D-20C", "FC3411", "FC6540", "ZENMUSEP1", "EP800", "XT705", "XL720")
+DRONE_MAKES = ("DJI", "HASSELBLAD", "AUTEL", "PARROT", "SKYDIO")
+# No drone's sensor is this much smaller than 35 mm film, so a larger ratio has the digital zoom in it.
+MAX_CROP_FACTOR = 7.5
+THERMAL_SENSOR_WIDTH_MM = 640 * 0.012
+# Skydio's X2 tags its thermal photos with the colour camera's lens. This is its Boson 320's.
+SKYDIO_X2_THERMAL_FOV_DEG = 24.0
+MM_PER_RESOLUTION_UNIT = {2.0: 25.4, 3.0: 10.0, 4.0: 1.0}
+FOV_RANGE_DEG = (0.05, 170)
+
+
+def read_camera(tags: Tags, thermal: bool) -> Camera | None:
+    """Fitted to the upright image."""
+    width, height = max(tags.size), min(tags.size)
+    zoom = tags.number("DigitalZoomRatio") or 1.0
+    zoom = zoom if 1 < zoom <= 500 else 1.0
+    if 1 < (fov_deg := tags.number("CameraHorizontalFOV") or 0) < 170:
+        return camera_from_fov(*tags.size, fov_deg)
+    camera = _nominal(tags, width, height, thermal, zoom)
+    calibrated = None if thermal else _calibrated(tags, width, height)
+    # A calibration that contradicts the nominal lens belongs to another image size or another camera.
+    if calibrated and (camera is None or math.isclose(calibrated.fx, camera.fx, rel_tol=0.12)):
+        camera = calibrated
+    elif calibrated and camera:
+        camera = camera.model_copy(update={"distortion": calibrated.distortion})
+    if camera is None:
+        return None
+    camera = zoomed(camera, zoom)
+    if not FOV_RANGE_DEG[0] < math.degrees(2 * math.atan2(width / 2, camera.fx)) < FOV_RANGE_DEG[1]:
+        return None
+    if tags.size == (width, height):
+        return camera
+    k1, k2, _, _, k3 = camera.distortion
+    portrait = pinhole(*tags.size, camera.fx, max(camera.focal_sigma_ratio, 0.02))
+    return portrait.model_copy(update={"distortion": (k1, k2, 0, 0, k3)})
+
+
+def _nominal(tags: Tags, width: int, height: int, thermal: bool, zoom: float) -> Camera | None:
+    """Without digital zoom."""
+    focal_mm, focal_35mm = (_positive(tags, name) for name in ("FocalLength", "FocalLengthIn35mmFilm"))
+    if focal_35mm:
+        if focal_mm and zoom > 1 and focal_35mm / focal_mm > MAX_CROP_FACTOR:
+            focal_35mm /= zoom
+        aspect = width / height if thermal else _sensor_aspect(tags, width / height)
+        uncropped_px = max(width, height * aspect) * math.hypot(1, 1 / aspect)
+        # The tag is a whole number, which matters for a wide lens.
+        sigma_ratio = math.hypot(0.02 if zoom == 1 else 0.04, 0.3 / focal_35mm)
+        return pinhole(width, height, focal_35mm * uncropped_px / FULL_FRAME_DIAGONAL_MM, sigma_ratio)
+    resolution = _positive(tags, "FocalPlaneXResolution")
+    if focal_mm and resolution:
+        unit_mm = MM_PER_RESOLUTION_UNIT.get(tags.number("FocalPlaneResolutionUnit") or 2, 25.4)
+        original_width = max(_positive(tags, "ExifImageWidth"), _positive(tags, "ExifImageHeight")) or width
+        return pinhole(width, height, focal_mm * resolution / unit_mm * width / original_width)
+    if thermal and focal_mm:
+        return pinhole(width, height, focal_mm * width / THERMAL_SENSOR_WIDTH_MM, 0.25)
+    if thermal and tags.text("Make") == "Skydio" and tags.text("Model").startswith("X2"):
+        return pinhole(width, height, camera_from_fov(width, height, SKYDIO_X2_THERMAL_FOV_DEG).fx, 0.25)
+    return None
+
+
+def _sensor_aspect(tags: Tags, image_aspect: float) -> float:
+    if tags.text("Model").upper().startswith(THREE_BY_TWO_MODELS):
+        return 3 / 2
+    return 4 / 3 if image_aspect > 1.6 or tags.text("Make").upper().startswith(DRONE_MAKES) else image_aspect
+
+
+def _calibrated(tags: Tags, width: int, height: int) -> Camera | None:
+    """The maker's calibration, which describes the image as it left the camera."""
+    centre = _positive(tags, "CalibratedOpticalCenterX"), _positive(tags, "CalibratedOpticalCenterY")
+    original = _positive(tags, "ExifImageWidth"), _positive(tags, "ExifImageHeight")
+    sides = [2 * half for half in centre] if all(centre) else original if all(original) else (width, height)
+    full = math.ceil(max(sides)), math.ceil(min(sides))
+    terms = numbers(tags.text("DewarpData").rpartition(";")[2])
+    if (
+        len(terms) == 9
+        and min(terms[:2]) > 0
+        and max(map(abs, terms[4:])) < 10
+        and not tags.number("DewarpFlag")
+    ):
+        camera = pinhole(*full, terms[0], 0.005)
+        fitted = {"fy": terms[1], "cx": camera.cx + terms[2], "cy": camera.cy + terms[3]}
+        return resized(camera.model_copy(update=fitted | {"distortion": tuple(terms[4:])}), width, height)
+    if focal_px := _positive(tags, "CalibratedFocalLength"):
+        return resized(pinhole(*full, focal_px, 0.01), width, height)
+    if (focal_px := _positive(tags, "CalibratedFocalLength.X")) and (
+        half_width := _positive(tags, "CalibratedOpticalCenter.X")
+    ):
+        full_width = width if math.isclose(2 * half_width, width, rel_tol=0.1) else 2 * half_width
+        return pinhole(width, height, focal_px * width / full_width)
+    return None
+
+
+def _positive(tags: Tags, name: str) -> float:
+    value = tags.number(name) or 0.0
+    return value if value > 1e-3 else 0.0
