@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 BOX_AND_OBJECTNESS = 5
 
@@ -20,18 +21,25 @@ class Conv(nn.Module):
         kernel: int = 1,
         stride: int = 1,
         *,
-        groups: int = 1,
         activation: nn.Module | None = None,
         eps: float = 1e-3,
     ) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, groups=groups, bias=False)
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
         self.bn: nn.Module = nn.BatchNorm2d(outputs, eps=eps, momentum=0.03)
         self.act = activation or nn.SiLU(inplace=True)
 
     def forward(self, features: Tensor) -> Tensor:
         result: Tensor = self.act(self.bn(self.conv(features)))
         return result
+
+
+def fold_batch_norms(module: nn.Module) -> None:
+    """Merges each BatchNorm into its convolution, in place. The module's outputs in eval mode stay the same."""
+    for layer in list(module.modules()):
+        if isinstance(layer, Conv) and isinstance(layer.bn, nn.BatchNorm2d):
+            layer.conv = fuse_conv_bn_eval(layer.conv.eval(), layer.bn.eval())
+            layer.bn = nn.Identity()
 
 
 class Bottleneck(nn.Module):

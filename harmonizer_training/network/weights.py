@@ -39,7 +39,7 @@ def _empty_network(tensors: Mapping[str, Tensor], source: object) -> Network:
         classes = outputs.numel() // 3 - BOX_AND_OBJECTNESS
         for size in DEPTH_AND_WIDTH:
             if neck.shape[:1] == (scaled_width(size, 512),) and classes >= 1:
-                return Network(size, classes)
+                return Network(size, classes, "resnet18" if "model.0.0.conv.weight" in tensors else "yolov5")
     raise InputError(f"{source}: not a YOLOv5 n, s, m, l or x detector of release 6 or 7")
 
 

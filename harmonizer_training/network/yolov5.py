@@ -2,20 +2,30 @@
 
 import math
 from collections.abc import Sequence
-from typing import cast
+from typing import Literal, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from harmonizer_training.network.blocks import C3, SPPF, Conv, Head
+from harmonizer_training.network.resnet import resnet_stages
+
+Backbone = Literal["yolov5", "resnet18"]
+Part = Literal["none", "early", "backbone", "backbone+neck"]
 
 DEPTH_AND_WIDTH = {"n": (0.33, 0.25), "s": (0.33, 0.5), "m": (0.67, 0.75), "l": (1.0, 1.0), "x": (1.33, 1.25)}
 STRIDES = (8, 16, 32)
-ANCHORS_PX = (
+ANCHORS_PX: Sequence[Sequence[tuple[int, int]]] = (
     ((10, 13), (16, 30), (33, 23)),
     ((30, 61), (62, 45), (59, 119)),
     ((116, 90), (156, 198), (373, 326)),
+)
+# Upright, lying and crouched people as a drone sees them.
+PERSON_ANCHORS_PX = (
+    ((7, 13), (13, 26), (24, 15)),
+    ((24, 52), (52, 26), (48, 56)),
+    ((64, 140), (140, 64), (180, 180)),
 )
 HEAD_LAYER = "24"
 
@@ -31,28 +41,46 @@ def _scaled_depth(size: str, repeats: int) -> int:
 class Network(nn.Module):
     """RGB from 0 to 1, NCHW, sides a multiple of 32, to one raw head map for each stride."""
 
-    def __init__(self, size: str = "n", classes: int = 1) -> None:
+    def __init__(self, size: str = "n", classes: int = 1, backbone: Backbone = "yolov5") -> None:
         super().__init__()
         self.size = size
-        # Keyed by the official layer numbers. The gaps are upsampling and joining, which have no weights.
-        self.model = nn.ModuleDict({str(number): layer for number, layer in enumerate(_backbone(size))})
+        self.backbone = backbone
         widths = [scaled_width(size, channels) for channels in (256, 512, 1024)]
-        self.model.update(_neck(size, widths))
-        self.model[HEAD_LAYER] = Head(widths, classes, ANCHORS_PX, STRIDES)
+        if backbone == "yolov5":
+            layers, feature_widths, anchors_px = _backbone(size), widths, ANCHORS_PX
+            self._feature_layers, self._early_layers, self._backbone_layers = (4, 6, 9), 3, 10
+        else:
+            layers = [*resnet_stages(), Conv(256, widths[1], 3, 2)]
+            feature_widths, anchors_px = [128, 256, widths[1]], PERSON_ANCHORS_PX
+            self._feature_layers, self._early_layers, self._backbone_layers = (2, 3, 4), 2, 4
+        # Keyed by the official layer numbers. The gaps are upsampling and joining, which have no weights.
+        self.model = nn.ModuleDict({str(number): layer for number, layer in enumerate(layers)})
+        self.model.update(_neck(size, feature_widths))
+        self.model[HEAD_LAYER] = Head(widths, classes, anchors_px, STRIDES)
 
     @property
     def architecture(self) -> str:
-        return f"yolov5{self.size}"
+        return f"yolov5{self.size}" + ("" if self.backbone == "yolov5" else f"-{self.backbone}")
 
     @property
     def head(self) -> Head:
         return cast(Head, self.model[HEAD_LAYER])
 
+    def layers_of(self, part: Part) -> list[nn.Module]:
+        """`early` is the backbone as far as stride 4."""
+        count = {
+            "none": 0,
+            "early": self._early_layers,
+            "backbone": self._backbone_layers,
+            "backbone+neck": -1,
+        }
+        return list(self.model.values())[: count[part]]
+
     def features(self, images: Tensor) -> list[Tensor]:
         levels = []
-        for number in range(10):
+        for number in range(self._feature_layers[-1] + 1):
             images = self.model[str(number)](images)
-            if number in (4, 6, 9):
+            if number in self._feature_layers:
                 levels.append(images)
         return levels
 
@@ -83,14 +111,14 @@ def _backbone(size: str) -> list[nn.Module]:
     return [*layers, SPPF(width, width)]
 
 
-def _neck(size: str, backbone_widths: Sequence[int]) -> dict[str, nn.Module]:
+def _neck(size: str, feature_widths: Sequence[int]) -> dict[str, nn.Module]:
     fine, middle, coarse = (scaled_width(size, channels) for channels in (256, 512, 1024))
     repeats = _scaled_depth(size, 3)
     return {
-        "10": Conv(backbone_widths[2], middle),
-        "13": C3(middle + backbone_widths[1], middle, repeats, residual=False),
+        "10": Conv(feature_widths[2], middle),
+        "13": C3(middle + feature_widths[1], middle, repeats, residual=False),
         "14": Conv(middle, fine),
-        "17": C3(fine + backbone_widths[0], fine, repeats, residual=False),
+        "17": C3(fine + feature_widths[0], fine, repeats, residual=False),
         "18": Conv(fine, fine, 3, 2),
         "20": C3(2 * fine, middle, repeats, residual=False),
         "21": Conv(middle, middle, 3, 2),

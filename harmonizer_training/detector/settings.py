@@ -1,0 +1,71 @@
+"""What a training run is told. Importable without torch."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class TrainingSet(Settings):
+    path: Path
+    weight: Positive = 1.0
+    """This set's part of the mix, relative to the others' and whatever its size."""
+    spectrum: Literal["colour", "thermal"] | None = None
+    """Left out, grey images count as thermal."""
+    credit: str = ""
+    """Origin and licence, for the bundle's manifest."""
+
+
+class DetectorSettings(Settings):
+    sets: list[TrainingSet] = Field(min_length=1)
+    start: str | None = None
+    """A bundle's name or folder, or YOLOv5 weights as .safetensors."""
+    backbone: str | None = None
+    """Instead of `start`: a ResNet-18 classifier, as a Hugging Face name or a .safetensors file."""
+    size: Literal["n", "s", "m", "l", "x"] | None = None
+    """Of a new network or neck: l, or n over a ResNet-18. With `start` the weights decide."""
+    freeze: Literal["none", "early", "backbone", "backbone+neck"] | None = None
+    """Left out: the backbone if it is pretrained, and otherwise nothing."""
+
+    steps: int = Field(3000, ge=1)
+    minutes: Positive | None = None
+    """Replaces `steps`: the schedule follows the clock, and so is not repeatable."""
+    batch: int = Field(8, ge=1, le=4096)
+    """Mosaics in each step of each process."""
+    learning_rate: Positive = 0.002
+    backbone_rate_share: Share = 0.25
+    """A pretrained backbone that is not frozen learns at this share of the rate."""
+    final_rate_share: Share = 0.02
+    seed: int = Field(0, ge=0)
+
+    mosaic_px: int = Field(256, ge=64, le=2048, multiple_of=32)
+    person_px: tuple[Positive, Positive] | None = None
+    """Shows people evenly across this range of lengths. Left out, they keep about the sizes that they have."""
+    background_share: Share = 0.35
+    """Of the windows: those not aimed at a person. Up to half of them revisit false alarms."""
+    turn_share: Share = 0.15
+    """Of the windows: those turned on their side or head."""
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    checkpoint_steps: int = Field(50, ge=1)
+    snapshots: int = Field(0, ge=0, le=100)
+    """Bundles kept from along the way, for `train evaluate --three-fold` to choose among."""
+
+    name: str | None = None
+    licence: str | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "DetectorSettings":
+        if self.start and self.backbone:
+            raise ValueError("give either start or backbone, not both")
+        if self.person_px and not self.person_px[0] <= self.person_px[1] <= self.mosaic_px:
+            raise ValueError("person_px must be [shortest, longest], and no longer than mosaic_px")
+        return self

@@ -1,0 +1,161 @@
+"""Runs a bundle over labelled images with the runtime that flies, and scores what it found."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from faster_coco_eval import COCO, COCOeval_faster
+from numpy.typing import NDArray
+
+from harmonizer_training.datasets.labelled import LabelledImage, read_image, read_split
+from harmonizer_training.progress import Progress
+from sweep_core.inference.boxes import pairwise_iou
+from sweep_core.inference.bundle import Bundle
+from sweep_core.inference.detector import Detector
+from sweep_core.records.detections import Detections
+
+MIN_SCORE = 0.01
+# A box this close puts the person in front of a responder, though COCO's measures would call it a miss.
+FOUND_IOU = 0.3
+# The F2 score: a miss costs as much as four false alarms.
+MISS_COST = 4
+
+
+class Matches(NamedTuple):
+    person_scores: NDArray[np.float32]
+    """0 for a person whom no box found."""
+    false: Detections
+
+
+@dataclass(frozen=True)
+class SearchedImage:
+    truth: LabelledImage
+    found: Detections
+    """Best first."""
+
+    @cached_property
+    def matches(self) -> Matches:
+        overlaps = pairwise_iou(self.found.xyxy, self.truth.xyxy)
+        person_scores = np.zeros(len(self.truth.xyxy), np.float32)
+        false = np.ones(len(self.found), bool)
+        for box in np.flatnonzero((overlaps >= FOUND_IOU).any(axis=1)):
+            free = overlaps[box] * (person_scores == 0)
+            if free.max() >= FOUND_IOU:
+                person_scores[free.argmax()], false[box] = self.found.scores[box], False
+        return Matches(person_scores, self.found[false])
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    threshold: float
+    recall: float
+    false_alarms_per_frame: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Figures that need people are NaN where there are none."""
+
+    images: Sequence[SearchedImage]
+
+    @property
+    def ap(self) -> float:
+        return self._coco[0]
+
+    @property
+    def ap50(self) -> float:
+        return self._coco[1]
+
+    @cached_property
+    def person_scores(self) -> NDArray[np.float32]:
+        return np.concatenate([image.matches.person_scores for image in self.images])
+
+    @cached_property
+    def person_lengths_px(self) -> NDArray[np.float32]:
+        boxes = np.vstack([image.truth.xyxy for image in self.images])
+        return np.asarray((boxes[:, 2:] - boxes[:, :2]).max(axis=1))
+
+    @cached_property
+    def false_scores(self) -> NDArray[np.float32]:
+        return np.concatenate([image.matches.false.scores for image in self.images])
+
+    def at(self, threshold: float, lengths_px: tuple[float, float] = (0, np.inf)) -> OperatingPoint:
+        """Recall is that of the people from the first length up to the second."""
+        scores = self.person_scores[self.sized(lengths_px)]
+        recall = float((scores >= threshold).mean()) if len(scores) else np.nan
+        return OperatingPoint(
+            threshold, recall, int((self.false_scores >= threshold).sum()) / len(self.images)
+        )
+
+    def sized(self, lengths_px: tuple[float, float]) -> NDArray[np.bool_]:
+        return (self.person_lengths_px >= lengths_px[0]) & (self.person_lengths_px < lengths_px[1])
+
+    def f2(self, threshold: float) -> float:
+        found = int((self.person_scores >= threshold).sum())
+        wrong = MISS_COST * (len(self.person_scores) - found) + int((self.false_scores >= threshold).sum())
+        return (1 + MISS_COST) * found / max((1 + MISS_COST) * found + wrong, 1)
+
+    @cached_property
+    def _coco(self) -> tuple[float, float]:
+        if not len(self.person_scores):
+            return np.nan, np.nan
+        people, boxes = [], []
+        for number, image in enumerate(self.images):
+            common = {"image_id": number, "category_id": 1}
+            for left, top, right, bottom in image.truth.xyxy.tolist():
+                size = (right - left, bottom - top)
+                people.append(common | {"bbox": [left, top, *size], "area": size[0] * size[1], "iscrowd": 0})
+            for box, score in zip(image.found.xywh.tolist(), image.found.scores.tolist(), strict=True):
+                boxes.append(common | {"bbox": box, "score": score})
+        if not boxes:
+            return 0.0, 0.0
+        truth = COCO(
+            {
+                "images": [{"id": number} for number in range(len(self.images))],
+                "annotations": [person | {"id": number} for number, person in enumerate(people, 1)],
+                "categories": [{"id": 1, "name": "person"}],
+            }
+        )
+        scoring = COCOeval_faster(truth, truth.loadRes(boxes), "bbox")
+        scoring.run()
+        return float(scoring.stats[0]), float(scoring.stats[1])
+
+
+def best_threshold(measurements: Sequence[Measurement], min_score: float = MIN_SCORE) -> float:
+    """The threshold with the best mean F2 score, so that a small set counts as much as a large one."""
+    thresholds = np.linspace(min_score, max(min_score, 0.95), 95).round(2).clip(0.01, 0.99).tolist()
+    scores = np.array([sum(one.f2(threshold) for one in measurements) for threshold in thresholds])
+    best = np.flatnonzero(scores == scores.max())
+    return float(thresholds[best[(len(best) - 1) // 2]])
+
+
+def measure(
+    bundle: Bundle, root: Path, split: str = "test", *, min_score: float = MIN_SCORE, scale: float = 1.0
+) -> Measurement:
+    images = read_split(root, split)
+    with Detector(bundle) as detector:
+        return search(detector, images, min_score, scale)
+
+
+def search(
+    detector: Detector,
+    images: Sequence[LabelledImage],
+    min_score: float = MIN_SCORE,
+    scale: float = 1.0,
+    progress: Progress | None = None,
+) -> Measurement:
+    results: list[Detections] = []
+    started: list[Callable[[], Detections]] = []
+    for image in images:
+        tiles = detector.plan((0, 0, image.width, image.height), scale)
+        started.append(detector.submit(read_image(image.path), tiles, min_score))
+        # Enough images are kept in hand to fill every lane while the next is decoded.
+        if len(started) > detector.backend.lanes:
+            results.append(started.pop(0)())
+        if progress:
+            progress(len(results) + len(started), len(images))
+    results += [wait() for wait in started]
+    return Measurement([SearchedImage(*pair) for pair in zip(images, results, strict=True)])
