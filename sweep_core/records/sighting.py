@@ -56,6 +56,8 @@ class Sighting(Record):
     looks: Annotated[tuple[Look, ...], Field(max_length=MAX_LOOKS)] = ()
     appearance: Annotated[bytes, Field(max_length=64)] = b""
     """A colour signature from `sweep_core.search.appearance`; empty where unknown."""
+    apart_from: Annotated[tuple[Id, ...], Field(max_length=16)] = ()
+    """Sightings seen beside this one in a frame, and so never part of the same hit."""
 
 
 class Picture(Record):
