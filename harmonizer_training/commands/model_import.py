@@ -29,6 +29,9 @@ def import_command(
     threshold: Annotated[float, typer.Option(help="The lowest score that is reported by default.")] = 0.25,
     cameras: Annotated[Cameras, typer.Option(help="What the model was trained on.")] = Cameras.colour,
     licence: Annotated[str, typer.Option(help="The terms of the weights.")] = "not stated",
+    int8: Annotated[
+        bool, typer.Option(help="Add a quicker 8-bit copy for CPUs, if it proves faithful.")
+    ] = True,
 ) -> None:
     """Make a bundle from a YOLO model, keeping only its person class."""
     from pydantic import ValidationError
@@ -49,5 +52,7 @@ def import_command(
         )
     except ValidationError as error:
         raise InputError.invalid("model import", error) from error
-    bundle = import_model(weights, out, manifest, person_class or ())
-    typer.echo(f"{bundle.label} is in {bundle.folder}")
+    bundle = import_model(weights, out, manifest, person_class or (), int8=int8)
+    typer.echo(
+        f"{bundle.label} is in {bundle.folder}, {'with' if bundle.int8_path else 'without'} an 8-bit copy"
+    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from harmonizer_training.export.graph import Graph
 from sweep_core.inference.bundle import INPUT_NAME, OUTPUT_NAME
@@ -40,12 +40,12 @@ def finished(
 
 
 def _fold_input_into_kernel(graph: Graph, input_name: str) -> bool:
-    """Lets a first convolution do the scaling and the swap of red and blue, which saves a tenth of a YOLOv5n."""
+    """Lets a first convolution scale the pixels and swap red and blue, at no cost."""
     users = [node for node in graph.proto.node if input_name in node.input]
-    tensor = graph.weights(users[0].input[1]) if [user.op_type for user in users] == ["Conv"] else None
-    if tensor is None or tensor.data_type != TensorProto.FLOAT or tensor.dims[1] != 3:
+    kernel = graph.float_weights(users[0].input[1]) if [user.op_type for user in users] == ["Conv"] else None
+    if kernel is None or kernel.shape[1] != 3:
         return False
-    users[0].input[1] = graph.floats(numpy_helper.to_array(tensor)[:, ::-1] / 255)
+    users[0].input[1] = graph.floats(kernel[:, ::-1] / 255)
     return True
 
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
@@ -25,7 +24,8 @@ from harmonizer_training.export.ends import (
     finished,
     selected_boxes,
 )
-from harmonizer_training.export.graph import OLDEST_OPSET, Graph
+from harmonizer_training.export.graph import OLDEST_OPSET, Graph, attributes_of
+from harmonizer_training.export.probe_pictures import probe_picture
 from sweep_core.errors import InputError
 from sweep_core.inference.backends.onnxruntime import open_session
 from sweep_core.inference.bundle import INPUT_NAME, OUTPUT_NAME, NetworkInput
@@ -109,7 +109,7 @@ def _examine(path: Path, model: onnx.ModelProto, named_classes: int) -> _Export:
         )
     if sides[0] > 1:
         raise InputError(f"{path} takes only batches of {sides[0]}; export it again with a batch of 1")
-    picture = _test_picture(sides[3] or USUAL_SIZE_PX, sides[2] or USUAL_SIZE_PX)
+    picture = probe_picture(sides[3] or USUAL_SIZE_PX, sides[2] or USUAL_SIZE_PX)
     rgb = (picture[..., ::-1].transpose(0, 3, 1, 2) / 255).astype(
         helper.tensor_dtype_to_np_dtype(inputs[0].type.tensor_type.elem_type)
     )
@@ -194,10 +194,7 @@ def _pairs(export: _Export) -> list[list[int]]:
 def _keep_channels(graph: Graph, convolution: onnx.NodeProto, channels: Sequence[int]) -> str:
     tensors = (graph.weights(name) for name in convolution.input[1:])
     kept = [graph.constant(numpy_helper.to_array(tensor)[list(channels)]) for tensor in tensors if tensor]
-    attributes = {
-        attribute.name: helper.get_attribute_value(attribute) for attribute in convolution.attribute
-    }
-    return graph.add("Conv", convolution.input[0], *kept, **attributes)
+    return graph.add("Conv", convolution.input[0], *kept, **attributes_of(convolution))
 
 
 def _input_taken(model: onnx.ModelProto, fixed_size: tuple[int, int] | None) -> NetworkInput:
@@ -209,7 +206,7 @@ def _input_taken(model: onnx.ModelProto, fixed_size: tuple[int, int] | None) -> 
 def _stride_taken(model: onnx.ModelProto) -> int | None:
     """The step between the sizes that a model runs on, or None where a layer is tied to one size."""
     strides = (32, COARSEST_STRIDE)
-    return next((step for step in strides if _answer(model, _test_picture(3 * step, step)) is not None), None)
+    return next((step for step in strides if _answer(model, probe_picture(3 * step, step)) is not None), None)
 
 
 def _answer(model: onnx.ModelProto, picture: NDArray[np.uint8]) -> NDArray[np.float32] | None:
@@ -230,8 +227,3 @@ def _agree(boxes: NDArray[np.float32] | None, expected: NDArray[np.float32]) -> 
         and np.allclose(boxes[..., :4], expected[..., :4], rtol=0.01, atol=1)
         and np.allclose(boxes[..., 4], expected[..., 4], rtol=0.02, atol=1e-4)
     )
-
-
-def _test_picture(width: int, height: int) -> NDArray[np.uint8]:
-    blotches = np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8)
-    return np.asarray(cv2.resize(blotches, (width, height), interpolation=cv2.INTER_CUBIC), np.uint8)[None]

@@ -1,15 +1,20 @@
 """Adds nodes to an ONNX model and trims what is left unused."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
 
 # The operators added here have had the same form since this version.
 OLDEST_OPSET = 11
+
+
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
 class Graph:
@@ -19,7 +24,8 @@ class Graph:
         self.model = onnx.ModelProto()
         self.model.CopyFrom(model)
         self.proto = self.model.graph
-        self._added = 0
+        self._taken = {name for node in self.proto.node for name in (node.name, *node.input, *node.output)}
+        self._numbers = itertools.count()
 
     def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
         result = self._fresh_name(operator)
@@ -43,6 +49,19 @@ class Graph:
 
     def weights(self, name: str) -> onnx.TensorProto | None:
         return next((tensor for tensor in self.proto.initializer if tensor.name == name), None)
+
+    def float_weights(self, name: str) -> NDArray[np.float32] | None:
+        """A constant that the graph uses in single precision, however it is stored."""
+        cast = next(
+            (node for node in self.proto.node if name in node.output and node.op_type == "Cast"), None
+        )
+        tensor = self.weights(cast.input[0] if cast else name)
+        if (
+            tensor is None
+            or (attributes_of(cast)["to"] if cast else tensor.data_type) != onnx.TensorProto.FLOAT
+        ):
+            return None
+        return numpy_helper.to_array(tensor).astype(np.float32)
 
     def upstream(
         self, values: Iterable[str], stop: Callable[[onnx.NodeProto], bool] = lambda node: False
@@ -80,5 +99,5 @@ class Graph:
         return name
 
     def _fresh_name(self, kind: str) -> str:
-        self._added += 1
-        return f"skysweep/{kind}_{self._added}"
+        names = (f"skysweep/{kind}_{number}" for number in self._numbers)
+        return next(name for name in names if name not in self._taken)

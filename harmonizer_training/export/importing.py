@@ -4,13 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harmonizer_training.export.classes import person_classes
+from harmonizer_training.export.foreign_onnx import convert
+from harmonizer_training.export.int8 import add_int8
+from harmonizer_training.export.storage import write_bundle
 from sweep_core.errors import InputError
 from sweep_core.inference.bundle import Bundle, Manifest
 
 MAX_MODEL_BYTES = 2**30
 
 
-def import_model(weights: Path, folder: Path, manifest: Manifest, classes: Sequence[int] = ()) -> Bundle:
+def import_model(
+    weights: Path, folder: Path, manifest: Manifest, classes: Sequence[int] = (), *, int8: bool = True
+) -> Bundle:
     """`classes` are the indices of the person classes, where the file's own names do not tell."""
     if not weights.is_file():
         raise InputError(f"{weights}: no such model file")
@@ -20,16 +25,15 @@ def import_model(weights: Path, folder: Path, manifest: Manifest, classes: Seque
         raise InputError(f"{weights} would be overwritten; choose another folder")
     match weights.suffix.lower():
         case ".onnx":
-            return _import_onnx(weights, folder, manifest, classes)
+            bundle = _import_onnx(weights, folder, manifest, classes)
         case ".pt" | ".pth" | ".safetensors":
-            return _import_tensors(weights, folder, manifest, classes)
-    raise InputError(f"{weights} is not a .pt, .safetensors or .onnx file")
+            bundle = _import_tensors(weights, folder, manifest, classes)
+        case _:
+            raise InputError(f"{weights} is not a .pt, .safetensors or .onnx file")
+    return add_int8(bundle) if int8 else bundle
 
 
 def _import_onnx(weights: Path, folder: Path, manifest: Manifest, classes: Sequence[int]) -> Bundle:
-    from harmonizer_training.export.foreign_onnx import convert
-    from harmonizer_training.export.storage import write_bundle
-
     model, network_input = convert(weights, classes)
     return write_bundle(model, folder, manifest.model_copy(update={"input": network_input}))
 

@@ -16,6 +16,7 @@ from sweep_core.records.camera import Spectrum
 
 MANIFEST_FILE = "manifest.json"
 NETWORK_FILE = "model.onnx"
+INT8_FILE = "model-int8-cpu.onnx"
 WEIGHTS_FILE = "weights.safetensors"
 INPUT_NAME = "images"
 OUTPUT_NAME = "boxes"
@@ -66,16 +67,15 @@ class Bundle:
             )
         except ValidationError as error:
             raise InputError.invalid(folder / MANIFEST_FILE, error) from error
-        if _sha256(folder / NETWORK_FILE) != manifest.sha256.get(NETWORK_FILE):
-            raise InputError(
-                f"{folder / NETWORK_FILE} is damaged: it does not match its hash in the manifest"
-            )
+        for name in {NETWORK_FILE} | ({INT8_FILE} & manifest.sha256.keys()):
+            if not (folder / name).is_file() or _sha256(folder / name) != manifest.sha256.get(name):
+                raise InputError(f"{folder / name} is damaged: it does not match its hash in the manifest")
         return cls(folder, manifest)
 
     @classmethod
     def seal(cls, folder: Path, manifest: Manifest) -> "Bundle":
         """Makes a bundle of a folder that holds a network, by writing its manifest with fresh hashes."""
-        present = (name for name in (NETWORK_FILE, WEIGHTS_FILE) if (folder / name).exists())
+        present = (name for name in (NETWORK_FILE, INT8_FILE, WEIGHTS_FILE) if (folder / name).exists())
         sealed = manifest.model_copy(update={"sha256": {name: _sha256(folder / name) for name in present}})
         draft = folder / f"{MANIFEST_FILE}.part"
         draft.write_text(sealed.model_dump_json(indent=2) + "\n", "utf-8")
@@ -88,6 +88,11 @@ class Bundle:
     @property
     def network_path(self) -> Path:
         return self.folder / NETWORK_FILE
+
+    @property
+    def int8_path(self) -> Path | None:
+        """A quicker copy of the network for x86 processors, where the bundle has one."""
+        return self.folder / INT8_FILE if INT8_FILE in self.manifest.sha256 else None
 
     @property
     def weights_path(self) -> Path:

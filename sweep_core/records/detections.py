@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep_core.records.base import Box
+
 
 @dataclass(frozen=True)
 class Detections:
@@ -32,6 +34,11 @@ class Detections:
     @property
     def centres(self) -> NDArray[np.float32]:
         return (self.xyxy[:, :2] + self.xyxy[:, 2:]) / np.float32(2)
+
+    def as_lists(self) -> tuple[list[Box], list[float]]:
+        """Boxes as x, y, width and height, and scores, without the digits that are only noise."""
+        boxes = [(x, y, w, h) for x, y, w, h in self.xywh.astype(float).round(2).tolist()]
+        return boxes, self.scores.astype(float).round(6).tolist()
 
     @staticmethod
     def joined(parts: Sequence["Detections"]) -> "Detections":

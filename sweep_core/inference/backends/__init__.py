@@ -1,15 +1,20 @@
 """The libraries that can run a bundle's network. Each is imported only when it is chosen."""
 
 import logging
-from collections.abc import Callable
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from typing import Protocol
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep_core.errors import InputError
 from sweep_core.inference.bundle import Bundle
+
+BACKEND_NAMES = ("auto", "openvino", "openvino-float", "onnxruntime", "cuda")
+# Each lane holds a frame and a tile's working memory; beyond this many, cores share a tile instead.
+MAX_CPU_LANES = 8
 
 
 class Backend(Protocol):
@@ -24,46 +29,33 @@ class Backend(Protocol):
         ...
 
 
-def _openvino(bundle: Bundle, threads: int | None) -> Backend:
-    if not find_spec("openvino"):
-        raise InputError("backend openvino is not installed; use --backend onnxruntime")
-    from sweep_core.inference.backends.openvino import OpenVinoBackend
+def open_backend(name: str, bundle: Bundle, threads: int | None = None) -> Backend:
+    name = name.lower()
+    if name not in BACKEND_NAMES:
+        raise InputError(f"there is no backend {name!r}; choose from {', '.join(BACKEND_NAMES)}")
+    if name == "auto":
+        return _fastest(bundle, threads)
+    # A tile for each core keeps them busier than all cores on one tile.
+    cores = threads or cv2.getNumberOfCPUs()
+    lanes = min(cores, MAX_CPU_LANES)
+    if name.startswith("openvino"):
+        if not find_spec("openvino"):
+            raise InputError("backend openvino is not installed; use --backend onnxruntime")
+        from sweep_core.inference.backends.openvino import OpenVinoBackend
 
-    return OpenVinoBackend(bundle, threads)
-
-
-def _onnxruntime(bundle: Bundle, threads: int | None) -> Backend:
+        network = (name == "openvino" and bundle.int8_path) or bundle.network_path
+        return OpenVinoBackend(name, network, lanes, cores)
     from sweep_core.inference.backends.onnxruntime import OnnxRuntimeBackend
 
-    return OnnxRuntimeBackend.on_cpu(bundle, threads)
-
-
-def _cuda(bundle: Bundle, threads: int | None) -> Backend:
-    from sweep_core.inference.backends.onnxruntime import OnnxRuntimeBackend
-
-    return OnnxRuntimeBackend.on_cuda(bundle)
+    if name == "cuda":
+        return OnnxRuntimeBackend.on_cuda(bundle.network_path)
+    return OnnxRuntimeBackend.on_cpu(bundle.network_path, lanes, cores)
 
 
 def _fastest(bundle: Bundle, threads: int | None) -> Backend:
-    from importlib.metadata import distributions
-
-    if any(distributions(name="onnxruntime-gpu")):
+    if list(distributions(name="onnxruntime-gpu")):
         try:
-            return _cuda(bundle, threads)
+            return open_backend("cuda", bundle)
         except InputError as error:
             logging.getLogger(__name__).warning("%s; searching on the CPU instead", error)
-    return (_openvino if find_spec("openvino") else _onnxruntime)(bundle, threads)
-
-
-_OPENERS: dict[str, Callable[[Bundle, int | None], Backend]] = {
-    "auto": _fastest,
-    "openvino": _openvino,
-    "onnxruntime": _onnxruntime,
-    "cuda": _cuda,
-}
-
-
-def open_backend(name: str, bundle: Bundle, threads: int | None = None) -> Backend:
-    if name.lower() not in _OPENERS:
-        raise InputError(f"there is no backend {name!r}; choose from {', '.join(_OPENERS)}")
-    return _OPENERS[name.lower()](bundle, threads)
+    return open_backend("openvino" if find_spec("openvino") else "onnxruntime", bundle, threads)

@@ -2,14 +2,14 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep_core.errors import InputError
-from sweep_core.inference.bundle import INPUT_NAME, OUTPUT_NAME, Bundle
+from sweep_core.inference.bundle import INPUT_NAME, OUTPUT_NAME
 
 # Read once, as the library loads. Without it ONNX Runtime reports to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -23,6 +23,7 @@ CUDA = "CUDAExecutionProvider"
 def open_session(network: bytes, source: object, provider: str = CPU, threads: int = 0) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4
     try:
         return onnxruntime.InferenceSession(network, options, providers=[provider])
@@ -38,21 +39,16 @@ class OnnxRuntimeBackend:
     tile_px: int = 1344
 
     @classmethod
-    def on_cpu(cls, bundle: Bundle, threads: int | None) -> "OnnxRuntimeBackend":
-        # A tile for each core keeps them busier than all cores on one tile.
-        cores = threads or cv2.getNumberOfCPUs()
-        lanes = min(cores, 4)
-        network = bundle.network_path
-        return cls("onnxruntime", lanes, open_session(network.read_bytes(), network, CPU, cores // lanes))
+    def on_cpu(cls, network: Path, lanes: int, cores: int) -> "OnnxRuntimeBackend":
+        # Each lane's own thread works too, beside those that the lanes share.
+        return cls("onnxruntime", lanes, open_session(network.read_bytes(), network, CPU, cores - lanes + 1))
 
     @classmethod
-    def on_cuda(cls, bundle: Bundle) -> "OnnxRuntimeBackend":
+    def on_cuda(cls, network: Path) -> "OnnxRuntimeBackend":
         if CUDA not in onnxruntime.get_available_providers():
-            raise InputError(
-                "backend cuda needs onnxruntime-gpu in place of onnxruntime; see docs/scanning.md"
-            )
+            raise InputError("backend cuda needs the package onnxruntime-gpu in place of onnxruntime")
         onnxruntime.preload_dlls()
-        session = open_session(bundle.network_path.read_bytes(), bundle.network_path, CUDA)
+        session = open_session(network.read_bytes(), network, CUDA)
         # ONNX Runtime itself would go on, slowly and in silence, on the CPU.
         if CUDA not in session.get_providers():
             raise InputError("backend cuda found no usable GPU, driver or CUDA libraries")

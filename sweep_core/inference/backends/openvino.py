@@ -2,12 +2,12 @@
 
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep_core.errors import InputError
-from sweep_core.inference.bundle import Bundle
 
 # Importing OpenVINO's converter, which is not needed here, sends telemetry. OpenVINO does without it.
 sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
@@ -16,25 +16,17 @@ import openvino  # noqa: E402
 
 
 class OpenVinoBackend:
-    name = "openvino"
     tile_px = 1344
 
-    def __init__(self, bundle: Bundle, threads: int | None) -> None:
+    def __init__(self, name: str, network: Path, lanes: int, cores: int) -> None:
+        self.name, self.lanes = name, lanes
         core = openvino.Core()
-        settings = {
-            "PERFORMANCE_HINT": "THROUGHPUT",
-            "ENABLE_CPU_PINNING": False,
-            "NUM_STREAMS": threads or 2,
-        }
+        # Pinned threads would wait for a core that is decoding the next frame.
+        settings = {"NUM_STREAMS": lanes, "INFERENCE_NUM_THREADS": cores, "ENABLE_CPU_PINNING": False}
         try:
-            self._network = core.compile_model(
-                core.read_model(bundle.network_path.read_bytes()), "CPU", settings
-            )
+            self._network = core.compile_model(core.read_model(network.read_bytes()), "CPU", settings)
         except RuntimeError as error:
-            raise InputError(
-                f"OpenVINO cannot load {bundle.network_path}: {' '.join(str(error).split())}"
-            ) from error
-        self.lanes = int(self._network.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
+            raise InputError(f"OpenVINO cannot load {network}: {' '.join(str(error).split())}") from error
         self._thread = threading.local()
 
     def run(self, tiles: NDArray[np.uint8]) -> NDArray[np.float32]:
