@@ -1,0 +1,79 @@
+"""How much to enlarge or shrink each part of a frame, so that people have the size that the model expects."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep_core.geo.terrain import Terrain
+from sweep_core.geo.view import View
+from sweep_core.inference.detector import OVERLAP_PERSONS
+from sweep_core.inference.tiling import Region
+from sweep_core.records.frame import Frame
+from sweep_core.records.pose import Pose
+
+PERSON_LENGTH_M = 1.7
+# Few scales mean few tile sizes. Enlarging further adds only time.
+SCALES = tuple(2 ** (step / 2) for step in range(-6, 3))
+# A network finds people from somewhat under its best size to well over it.
+SMALLEST_SHARE = 0.7
+LARGEST_SHARE = 3.0
+# People in one band differ in size by at most this factor.
+BAND_SPREAD = 2.0
+# With no terrain model the ground may lie this far below take-off, and its people be smaller than they seem.
+UNSEEN_DROP_M = 30.0
+ROWS = 12
+COLUMNS = 5
+
+
+def scaled_regions(frame: Frame, terrain: Terrain | None, person_px: float) -> list[tuple[Region, float]]:
+    """Regions that cover the whole frame, each with its scale. An oblique view is cut into bands.
+
+    Sky is searched too, unscaled, since the angle that calls it sky may be wrong.
+    """
+    height, width = frame.image.shape[:2]
+    if frame.camera is None or frame.pose is None:
+        return [((0, 0, width, height), 1.0)]
+    edges = np.linspace(0, height, ROWS + 1).round().astype(int).tolist()
+    across, down = np.meshgrid(np.linspace(0, width - 1, COLUMNS), (np.arange(ROWS) + 0.5) * height / ROWS)
+    metres_per_px = View(frame.camera, frame.pose, terrain).metres_per_pixel(
+        np.c_[across.ravel(), down.ravel()]
+    )
+    exact = (person_px / PERSON_LENGTH_M * metres_per_px).reshape(ROWS, COLUMNS)
+    cautious = np.maximum(exact, np.minimum(exact * _doubt(frame.pose, terrain), 1))
+    wanted = np.minimum(np.nan_to_num(cautious, nan=1), SCALES[-1] / SMALLEST_SHARE).max(axis=1)
+
+    regions: list[tuple[Region, float]] = []
+    for rows in _bands(wanted):
+        scale = _sufficient(wanted[rows].max())
+        margin = math.ceil(OVERLAP_PERSONS * person_px / scale / 2)
+        region = (0, max(0, edges[rows[0]] - margin), width, min(height, edges[rows[-1] + 1] + margin))
+        regions.append((region, scale))
+        # Caution, or a tilted horizon, can leave near people too large: they get a small second pass.
+        nearest = float(np.nan_to_num(exact[rows], nan=math.inf).min())
+        if scale > LARGEST_SHARE * nearest and _sufficient(nearest) < scale:
+            regions.append((region, _sufficient(nearest)))
+    return regions
+
+
+def _doubt(pose: Pose, terrain: Terrain | None) -> float:
+    """By what factor the ground may be further away than it is taken to be."""
+    if terrain is not None and np.isfinite(terrain.heights(pose.lat, pose.lon)).all():
+        return 1
+    return 1 + UNSEEN_DROP_M / max(pose.height_above_takeoff_m or 0, 1)
+
+
+def _bands(wanted: NDArray[np.float64]) -> Sequence[list[int]]:
+    bands: list[list[int]] = [[]]
+    for row in range(len(wanted)):
+        together = wanted[[*bands[-1], row]]
+        if together.max() > BAND_SPREAD * together.min():
+            bands.append([])
+        bands[-1].append(row)
+    return bands
+
+
+def _sufficient(wanted: float) -> float:
+    """The least scale at which people are large enough."""
+    return next((scale for scale in SCALES if scale >= SMALLEST_SHARE * wanted), SCALES[-1])
