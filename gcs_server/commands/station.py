@@ -1,5 +1,182 @@
 """`skysweep station` and its administration."""
 
+import signal
+import sys
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from sweep_core.errors import InputError
+
+if TYPE_CHECKING:
+    from gcs_server.station import Station
+
+DEFAULT_PORT = 8420
+
 app = typer.Typer()
+aircraft = typer.Typer(
+    help="Add, list and revoke the aircraft that report to a station.", no_args_is_help=True
+)
+app.add_typer(aircraft, name="aircraft")
+
+Data = Annotated[
+    Path | None,
+    typer.Option(
+        "--data",
+        envvar="SKYSWEEP_DATA",
+        metavar="DIR",
+        help="The station's data folder, if not the usual one.",
+    ),
+]
+Db = Annotated[
+    str | None,
+    typer.Option(
+        "--db", envvar="SKYSWEEP_DB", metavar="URL", help="A database other than SQLite in the data folder."
+    ),
+]
+
+
+@app.command("station")
+def serve(
+    data: Data = None,
+    db: Db = None,
+    host: Annotated[str, typer.Option(help="0.0.0.0 serves the local network, over TLS.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = DEFAULT_PORT,
+    mavlink: Annotated[
+        str | None, typer.Option(metavar="URL", help="Take hits from a radio, such as serial:COM3:57600.")
+    ] = None,
+    tls: Annotated[
+        bool | None, typer.Option("--tls/--no-tls", help="By default, on beyond loopback.")
+    ] = None,
+    url: Annotated[
+        str | None, typer.Option(help="The address to put in links, if not the one found.")
+    ] = None,
+) -> None:
+    """Run the ground station and its dashboard."""
+    from gcs_server.web.app import DASHBOARD
+    from gcs_server.web.server import StationServer
+
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    with ExitStack() as running:
+        station = running.enter_context(_open(data, db))
+        if mavlink:
+            from gcs_server.radio.service import RadioService
+
+            running.enter_context(RadioService(mavlink, station.fleet.link_key, station.ingest))
+        server = running.enter_context(StationServer(station, host, port, tls, url and _station_url(url)))
+        _say(f"Data is in {station.folder}")
+        if server.certificate:
+            _say(
+                f"Browsers will warn of this certificate. Check its SHA-256: {server.certificate.fingerprint}"
+            )
+        if not DASHBOARD.is_dir():
+            _say("The dashboard has not been built: install Skysweep again to build it.")
+        if any(account.role == "admin" for account in station.accounts.current()):
+            _say("The station is running. To sign in another browser, run `skysweep sign-in`.")
+            print(server.url, flush=True)
+        else:
+            _say("The station is running. Sign in with this link, which works once:")
+            print(server.sign_in_link(), flush=True)
+        while not stop.wait(0.5):
+            server.check()
+
+
+@app.command("sign-in")
+def sign_in(
+    name: Annotated[str, typer.Option(help="The name in the log.")] = "Admin",
+    role: Annotated[str, typer.Option(help="viewer, responder, operator, engineer or admin.")] = "admin",
+    data: Data = None,
+    db: Db = None,
+) -> None:
+    """Print a link that signs one browser in to the station."""
+    from gcs_server.access.accounts import NewInvitation
+    from gcs_server.schema import checked
+
+    wanted = checked(NewInvitation, name=name, role=role)
+    with _open(data, db, must_exist=True) as station:
+        print(station.accounts.invite(wanted.name, wanted.role).link(_last_url(station)))
+
+
+@aircraft.command("add")
+def add_aircraft(
+    name: str,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default NAME.toml.")] = None,
+    url: Annotated[str | None, typer.Option(help="The station's address as the aircraft sees it.")] = None,
+    data: Data = None,
+    db: Db = None,
+) -> None:
+    """Write an agent's config, with its token and keys."""
+    from gcs_server.fleet.agent_config import agent_config
+    from gcs_server.fleet.fleet import NewAircraft
+    from gcs_server.schema import checked
+    from sweep_core.link.credentials import write_private
+
+    name = checked(NewAircraft, name=name).name
+    out = out or Path(
+        "".join(letter if letter.isalnum() or letter in "-_" else "-" for letter in name) + ".toml"
+    )
+    if out.exists():
+        raise InputError(f"{out} already exists: remove it, or give --out")
+    with _open(data, db) as station:
+        address = _station_url(url) if url else _last_url(station)
+        credentials = station.fleet.add(name, address)
+        try:
+            write_private(out, agent_config(credentials))
+        except OSError as error:
+            station.fleet.revoke(credentials.aircraft_id)
+            raise InputError(f"{out} cannot be written: {error.strerror}") from None
+    _say(f"{name} reports to {address}. Copy its config to the aircraft, and keep it secret:")
+    print(out)
+
+
+@aircraft.command("list")
+def list_aircraft(data: Data = None, db: Db = None) -> None:
+    """Print each aircraft, and when it was last heard."""
+    with _open(data, db, must_exist=True) as station:
+        for row in station.fleet.all():
+            print(
+                row.name,
+                row.heard_at.isoformat(timespec="seconds") if row.heard_at else "never heard",
+                sep="\t",
+            )
+
+
+@aircraft.command("revoke")
+def revoke_aircraft(name: str, data: Data = None, db: Db = None) -> None:
+    """Refuse an aircraft's token and link key from now on. What it has reported stays."""
+    with _open(data, db, must_exist=True) as station:
+        ids = {row.name.casefold(): row.id for row in station.fleet.all()}
+        if name.casefold() not in ids:
+            raise InputError(f"there is no aircraft called {name}: see `skysweep aircraft list`")
+        station.fleet.revoke(ids[name.casefold()])
+
+
+def _open(data: Path | None, db: str | None, must_exist: bool = False) -> "Station":
+    from gcs_server.station import DATABASE_FILE, Station
+    from sweep_core.home import home_folder
+
+    folder = data or home_folder() / "station"
+    if must_exist and not db and not (folder / DATABASE_FILE).exists():
+        raise InputError(f"there is no station in {folder}: start `skysweep station`, or give --data")
+    return Station(folder, db)
+
+
+def _last_url(station: "Station") -> str:
+    with station.database.read() as session:
+        return session.setting("url") or f"http://127.0.0.1:{DEFAULT_PORT}"
+
+
+def _station_url(url: str) -> str:
+    from sweep_core.link.credentials import host_and_port
+
+    host_and_port(url)
+    return url.rstrip("/")
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

@@ -51,7 +51,7 @@ class StationCredentials(StationAccess):
 
 def find_access(url: str, config: Path | None = None) -> StationAccess:
     """From a config, else from SKYSWEEP_TOKEN, else from this user's own station on this machine."""
-    host, port = _host_and_port(url)
+    host, port = host_and_port(url)
     if config:
         return read_credentials(config).model_copy(update={"url": url})
     if token := os.environ.get("SKYSWEEP_TOKEN", "").strip():
@@ -69,7 +69,7 @@ def find_access(url: str, config: Path | None = None) -> StationAccess:
                 f"you have no station running on port {port}: start `skysweep station`, or {remedy}"
             )
     except filelock.Timeout:
-        return StationAccess.model_validate(tomli.loads(_read_text(path))["station"])
+        return read_credentials(path)
 
 
 def read_credentials(config: Path) -> StationCredentials:
@@ -82,9 +82,9 @@ def read_credentials(config: Path) -> StationCredentials:
 
 
 @contextmanager
-def offered_locally(access: StationAccess) -> Iterator[None]:
+def offered_locally(access: StationCredentials) -> Iterator[None]:
     """Lets this user's other commands use `access` for as long as the station holds its port."""
-    path, lock = _local_file(_host_and_port(access.url or "")[1])
+    path, lock = _local_file(host_and_port(access.url or "")[1])
     write_private(path, access.to_toml())
     with lock.acquire(timeout=10):
         try:
@@ -112,7 +112,7 @@ def _local_file(port: int) -> tuple[Path, filelock.BaseFileLock]:
     return folder / f"{port}.toml", filelock.FileLock(folder / f"{port}.lock", thread_local=False)
 
 
-def _host_and_port(url: str) -> tuple[str, int]:
+def host_and_port(url: str) -> tuple[str, int]:
     try:
         parts = urlsplit(url)
         if parts.hostname and parts.scheme in ("http", "https"):

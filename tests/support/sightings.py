@@ -2,11 +2,12 @@
 
 from datetime import datetime, timezone
 
+import cv2
 import numpy as np
 
 from sweep_core.geo.geodesy import from_local
 from sweep_core.records.base import derived_id, random_id
-from sweep_core.records.sighting import Look, Position, Sighting
+from sweep_core.records.sighting import Look, Picture, Position, Sighting
 from sweep_core.search.appearance import describe
 
 ORIGIN = (46.5, 8.0)
@@ -35,3 +36,19 @@ def sighting(east_m=0.0, north_m=0.0, *, frame=None, colour=None, radius_m=5, or
         appearance=describe(figure_image(colour), FIGURE_BOX) if colour else b"",
         **fields,
     )
+
+
+def jpeg(image):
+    return cv2.imencode(".jpg", image)[1].tobytes()
+
+
+def pictures(sighting, colour=RED, revision=1):
+    data = jpeg(figure_image(colour))
+    return [
+        Picture(sighting_id=sighting.id, kind=kind, revision=revision, jpeg=data, box=FIGURE_BOX)
+        for kind in ("thumbnail", "crop", "context")
+    ]
+
+
+def revised(earlier, *place, **fields):
+    return sighting(*place, id=earlier.id, revision=earlier.revision + 1, **fields)

@@ -1,0 +1,1 @@
+"""The aircraft that report to this station."""

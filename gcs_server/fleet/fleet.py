@@ -1,0 +1,138 @@
+"""Adding aircraft, knowing them again, and what each last said of itself."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic import SecretStr
+from sqlalchemy import select
+
+from gcs_server.access.certificate import station_certificate
+from gcs_server.access.roles import CONSOLE, User
+from gcs_server.access.tokens import new_token, token_hash
+from gcs_server.errors import Conflict, NotSignedIn
+from gcs_server.incidents.log import record
+from gcs_server.schema import Name, Schema
+from gcs_server.storage.database import Database, Reading
+from gcs_server.storage.tables import Aircraft, Incident, now
+from sweep_core.link.credentials import StationCredentials
+from sweep_core.records.base import Id, random_id
+from sweep_core.records.status import AgentStatus
+
+_IN_SERVICE = Aircraft.revoked_at.is_(None)
+
+
+class NewAircraft(Schema):
+    name: Name
+    incident_id: Id | None = None
+
+
+class AircraftRow(Schema):
+    id: str
+    name: str
+    incident_id: str | None
+    heard_at: datetime | None
+    status: AgentStatus | None
+    status_at: datetime | None
+    """When the status arrived, by the station's clock."""
+
+
+@dataclass(frozen=True)
+class Fleet:
+    database: Database
+    folder: Path
+
+    def add(
+        self, name: str, url: str | None, incident_id: str | None = None, by: User = CONSOLE
+    ) -> StationCredentials:
+        with self.database.write() as session:
+            if any(row.name.casefold() == name.casefold() for row in aircraft_rows(session)):
+                raise Conflict(f"there is an aircraft called {name}: revoke it first, or use another name")
+            if incident_id:
+                session.find(Incident, incident_id)
+            aircraft = _new_aircraft(name, token := new_token())
+            aircraft.incident_id = incident_id
+            session.add(aircraft)
+            record(session, None, by, "aircraft", f"added the aircraft {name}")
+        return self._credentials(aircraft, token, url)
+
+    def local_credentials(self, url: str) -> StationCredentials:
+        """For scans on the station's own computer. They outlast a restart, so that a running scan does too."""
+        with self.database.write() as session:
+            token = session.lasting_setting("local_token", new_token)
+            if not (aircraft := session.scalar(select(Aircraft).where(Aircraft.local))):
+                session.add(aircraft := _new_aircraft("Scan at the station", token))
+                aircraft.local = True
+        return self._credentials(aircraft, token, url)
+
+    def _credentials(self, aircraft: Aircraft, token: str, url: str | None) -> StationCredentials:
+        with self.database.write() as session:
+            seed = session.lasting_setting("bundle_signing_key", lambda: secrets.token_hex(32))
+            certificate = station_certificate(self.folder)
+        return StationCredentials(
+            url=url,
+            aircraft_id=aircraft.id,
+            token=SecretStr(token),
+            link_key=SecretStr(aircraft.link_key),
+            certificate=certificate.pem,
+            bundle_key=Ed25519PrivateKey.from_private_bytes(bytes.fromhex(seed))
+            .public_key()
+            .public_bytes_raw()
+            .hex(),
+            incident_id=aircraft.incident_id,
+        )
+
+    def id_of(self, token: str) -> str:
+        with self.database.read() as session:
+            if found := session.scalar(
+                select(Aircraft.id).where(Aircraft.token_hash == token_hash(token), _IN_SERVICE)
+            ):
+                return found
+        raise NotSignedIn(
+            "this station does not know the agent's token: make one with `skysweep aircraft add`"
+        )
+
+    def link_key(self, aircraft_id: str) -> bytes | None:
+        with self.database.read() as session:
+            key = session.scalar(select(Aircraft.link_key).where(Aircraft.id == aircraft_id, _IN_SERVICE))
+        return bytes.fromhex(key) if key else None
+
+    def all(self) -> list[AircraftRow]:
+        with self.database.read() as session:
+            return aircraft_rows(session)
+
+    def assign(self, aircraft_id: str, incident_id: str, by: User) -> None:
+        with self.database.write() as session:
+            aircraft = session.find(Aircraft, aircraft_id)
+            aircraft.incident_id, aircraft.reassigned_at = session.find(Incident, incident_id).id, now()
+            record(session, incident_id, by, "aircraft", f"moved {aircraft.name} to this incident")
+
+    def revoke(self, aircraft_id: str, by: User = CONSOLE) -> None:
+        with self.database.write() as session:
+            aircraft = session.find(Aircraft, aircraft_id)
+            if aircraft.local:
+                raise Conflict("scans at the station are not an aircraft that can be revoked")
+            aircraft.revoked_at = now()
+            record(session, None, by, "aircraft", f"revoked the aircraft {aircraft.name}")
+
+
+def aircraft_rows(session: Reading) -> list[AircraftRow]:
+    return [
+        AircraftRow(
+            id=row.id,
+            name=row.name,
+            incident_id=row.incident_id,
+            heard_at=row.heard_at,
+            status=AgentStatus.model_validate_json(row.status) if row.status else None,
+            status_at=row.status_at,
+        )
+        for row in session.scalars(
+            select(Aircraft).where(_IN_SERVICE, ~Aircraft.local).order_by(Aircraft.name)
+        )
+    ]
+
+
+def _new_aircraft(name: str, token: str) -> Aircraft:
+    return Aircraft(id=random_id(), name=name, token_hash=token_hash(token), link_key=secrets.token_hex(32))

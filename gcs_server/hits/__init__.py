@@ -1,0 +1,1 @@
+"""Possible people: listing, review and dispatch."""

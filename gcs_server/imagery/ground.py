@@ -1,0 +1,115 @@
+"""Map tiles drawn from the flight's own keyframes."""
+
+import threading
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from gcs_server.imagery.keyframes import Keyframes
+from gcs_server.imagery.projection import FrameProjection
+from gcs_server.imagery.tiles import TILE_PX, Tile, encode
+from gcs_server.storage.tables import Keyframe
+from sweep_core.geo.geodesy import Floats
+from sweep_core.records.frame import Image
+
+GRID = 18
+"""Frames are projected exactly at this many points a side, and by interpolation between them."""
+MAX_CANDIDATES = 400
+LONGEST_SIDE_PX = 2048
+_STEP_PX = TILE_PX // (GRID - 2)
+_REDUCTIONS = {
+    1: cv2.IMREAD_COLOR,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+}
+
+
+class GroundTiles:
+    """Each spot is taken from the frame that had it nearest its centre, with narrow blends between."""
+
+    def __init__(self, keyframes: Keyframes) -> None:
+        self._keyframes = keyframes
+        # A map asks for many tiles at once. One at a time, they share decoded frames and leave a core free.
+        self._drawing = threading.Lock()
+        self._decoded = lru_cache(maxsize=48)(_decode)
+        self._small = lru_cache(maxsize=2000)(_decode)
+        self._drawn: dict[tuple[Tile, tuple[str, ...]], bytes] = {}
+
+    def forget(self) -> None:
+        with self._drawing:
+            self._decoded.cache_clear()
+            self._small.cache_clear()
+            self._drawn.clear()
+
+    def tile(self, incident_id: str, tile: Tile) -> bytes | None:
+        frames = self._keyframes.covering(incident_id, *tile.bounds)
+        if not frames:
+            return None
+        frames = frames[:: -(-len(frames) // MAX_CANDIDATES)]
+        key = tile, tuple(frame.frame_id for frame in frames)
+        with self._drawing:
+            self._drawn[key] = picture = self._drawn.pop(key, None) or encode(self._draw(tile, frames))
+            if len(self._drawn) > 1000:
+                del self._drawn[next(iter(self._drawn))]
+        return picture
+
+    def _draw(self, tile: Tile, frames: list[Keyframe]) -> Image:
+        steps = (np.arange(GRID) - 0.5) / (GRID - 2)
+        lat, lon = tile.place(*(axis.ravel() for axis in np.meshgrid(steps, steps)))
+        places = np.array([FrameProjection.of(frame).to_image(lat, lon) for frame in frames])
+        places = np.nan_to_num(places, nan=-9).reshape(-1, GRID, GRID, 2)
+        off_centre = np.abs(places - 0.5).max(axis=3) + 0.2 * np.hypot(*np.moveaxis(places - 0.5, 3, 0))
+
+        total = np.zeros((TILE_PX, TILE_PX, 3), np.float32)
+        weights = np.zeros((TILE_PX, TILE_PX), np.float32)
+        for index in np.unique(off_centre.argmin(axis=0)):
+            frame = frames[index]
+            image = self._image(frame, places[index])
+            if image is None:
+                continue
+            place = _enlarged(places[index])
+            margins = np.clip(1 - np.abs(2 * place - 1), 0, 1)
+            weight = (margins[..., 0] * margins[..., 1]) ** 6 + 1e-20 * (margins.min(axis=2) > 0)
+            pixels = place * np.array(image.shape[1::-1], np.float32) - 0.5
+            total += (
+                cv2.remap(
+                    image, pixels[..., 0], pixels[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+                )
+                * weight[..., None]
+            )
+            weights += weight
+        colour = total / np.maximum(weights, 1e-30)[..., None]
+        return np.dstack([colour + 0.5, (weights > 0) * 255]).astype(np.uint8)
+
+    def _image(self, frame: Keyframe, places: Floats) -> Image | None:
+        """At about the size at which the tile shows it."""
+        moved = np.diff(places, axis=1) * (frame.width, frame.height)
+        frame_px_a_tile_px = float(np.median(np.hypot(moved[..., 0], moved[..., 1]))) / _STEP_PX
+        longest = max(frame.width, frame.height)
+        wanted = max(1.0, frame_px_a_tile_px, longest / LONGEST_SIDE_PX)
+        reduction = min(256, 2 ** int(np.log2(wanted)))
+        cache = self._small if longest / reduction <= 200 else self._decoded
+        return cache(self._keyframes.path(frame.frame_id), reduction)
+
+
+def _enlarged(grid: Floats) -> NDArray[np.float32]:
+    """The grid reaches half a step beyond the tile, so that every pixel lies between two of its points."""
+    size = GRID * _STEP_PX
+    whole = cv2.resize(grid.astype(np.float32), (size, size), interpolation=cv2.INTER_LINEAR)
+    return np.asarray(whole[_STEP_PX:-_STEP_PX, _STEP_PX:-_STEP_PX], np.float32)
+
+
+def _decode(path: Path, reduction: int) -> Image | None:
+    if not path.exists():
+        return None
+    image = cv2.imdecode(
+        np.fromfile(path, np.uint8), _REDUCTIONS[min(reduction, 8)] | cv2.IMREAD_IGNORE_ORIENTATION
+    )
+    if image is not None and reduction > 8:
+        size = [max(1, side * 8 // reduction) for side in image.shape[1::-1]]
+        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    return None if image is None else np.asarray(image, np.uint8)

@@ -1,0 +1,1 @@
+"""One search each, with its zones, log, report and archive."""

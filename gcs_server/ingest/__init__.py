@@ -1,0 +1,1 @@
+"""Stores what agents deliver."""

@@ -1,0 +1,49 @@
+"""What routes are given: the station, and a user who has the permission that the route names."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import Depends, Request, Response
+
+from gcs_server.access.roles import Permission, User
+from gcs_server.imagery.tiles import media_type
+from gcs_server.station import Station
+
+
+async def _station(request: Request) -> Station:
+    station: Station = request.app.state.station
+    return station
+
+
+TheStation = Annotated[Station, Depends(_station)]
+
+
+def cookie_name(station: Station) -> str:
+    # Browsers share cookies between ports, and a demo may run beside a real station.
+    return f"skysweep-{station.id}"
+
+
+def _user_who_may(permission: Permission) -> Callable[[Request, Station], User]:
+    def signed_in(request: Request, station: TheStation) -> User:
+        user = station.accounts.user_of(request.cookies.get(cookie_name(station), ""))
+        user.require(permission)
+        return user
+
+    return signed_in
+
+
+MayFollow = Annotated[User, Depends(_user_who_may("follow"))]
+MayView = Annotated[User, Depends(_user_who_may("view"))]
+MayReport = Annotated[User, Depends(_user_who_may("report"))]
+MayReview = Annotated[User, Depends(_user_who_may("review"))]
+MayOperate = Annotated[User, Depends(_user_who_may("operate"))]
+MayArchive = Annotated[User, Depends(_user_who_may("archive"))]
+MayAdminister = Annotated[User, Depends(_user_who_may("administer"))]
+
+
+def picture_response(picture: bytes | None, lasting: bool = True) -> Response:
+    """No picture yet is not an error. The page puts a version in the address of one that may be kept."""
+    if picture is None:
+        return Response(status_code=204)
+    headers = {"cache-control": "private, max-age=43200"} if lasting else {}
+    return Response(picture, media_type=media_type(picture), headers=headers)

@@ -1,0 +1,1 @@
+"""The routes under , one module a subject."""
