@@ -170,6 +170,9 @@ class HttpSender:
             for item in self._outbox.waiting(
                 kind, order, MAX_DELIVERY_ITEMS - len(chosen), skip=self._refused
             ):
+                # A station that is low on disk refuses keyframes, and must still get everything else.
+                if chosen and kind == "keyframe" != chosen[0].kind:
+                    return chosen
                 if chosen and item.incident_id != chosen[0].incident_id:
                     continue
                 batch_bytes -= item.size

@@ -5,7 +5,7 @@ import os
 import shutil
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +23,7 @@ Order = Literal["best", "oldest", "newest"]
 Payload = Sighting | Picture | Footprint | Keyframe
 
 MAX_HELD_BYTES = 64 * 2**20
+_ITEM_COLUMNS = "kind, id, revision, incident_id, size, radioed"
 _ORDERS = {"best": "score DESC, serial", "oldest": "serial", "newest": "serial DESC"}
 _EXPENDABLE: dict[Kind, tuple[str, str]] = {
     "keyframe": ("keyframes", "serial"),
@@ -41,6 +42,8 @@ class Item:
     revision: int
     incident_id: str | None = field(compare=False)
     size: int = field(compare=False)
+    radioed: int = field(compare=False)
+    """The revision that the station has in abridged form, or 0."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,7 @@ class Outbox:
         self._keyframes = keyframe_folder(path)
         self._changed = threading.Condition()
         self._changes = 0
+        self._watchers: list[Callable[[Sequence[Sighting]], None]] = []
         self._status: AgentStatus | None = None
         self._dropped: Counter[Kind] = Counter()
         self._damage: str | None = None
@@ -125,6 +129,7 @@ class Outbox:
     ) -> bool:
         """Commits all these together. False: the disk refused, and some wait in memory, from where they
         are still sent."""
+        sightings = list(sightings)
         written = [keyframe for keyframe in keyframes if self._write_keyframe(keyframe)]
         with self._changed:
             for sighting in sightings:
@@ -142,7 +147,14 @@ class Outbox:
             durable = self._store.commit()
             self._make_room()
             self.wake()
-            return durable
+        for watcher in list(self._watchers):
+            watcher(sightings)
+        return durable
+
+    def watch(self, watcher: Callable[[Sequence[Sighting]], None]) -> Callable[[], None]:
+        """Shows `watcher` the sightings of each `add`, however soon they leave. Returns the undoing."""
+        self._watchers.append(watcher)
+        return lambda: self._watchers.remove(watcher)
 
     @property
     def status(self) -> AgentStatus | None:
@@ -209,6 +221,11 @@ class Outbox:
         first_reports = "" if kind == "footprint" else "radioed > 0, "
         return self._items(f"AND radioed < revision ORDER BY {first_reports}{_ORDERS[order]}", kind, limit)
 
+    def holds(self, item: Item) -> bool:
+        """Whether this or a later revision is still here."""
+        with self._changed:
+            return bool(self._store.select("1", "WHERE kind = ? AND id = ?", item.kind, item.id))
+
     def load(self, item: Item) -> Payload | None:
         """None where the item has since been delivered, replaced or dropped."""
         with self._changed:
@@ -262,9 +279,7 @@ class Outbox:
 
     def _items(self, clauses: str, kind: Kind, limit: int) -> list[Item]:
         with self._changed:
-            rows = self._store.select(
-                "kind, id, revision, incident_id, size", f"WHERE kind = ? {clauses} LIMIT ?", kind, limit
-            )
+            rows = self._store.select(_ITEM_COLUMNS, f"WHERE kind = ? {clauses} LIMIT ?", kind, limit)
         return [Item(*row) for row in rows]
 
     def _put(self, kind: Kind, id: str, payload: Payload, revision: int = 1, score: float = 0) -> None:
@@ -311,9 +326,7 @@ class Outbox:
         select = self._store.held if held_only else self._store.select
         clauses = f"WHERE kind = ? ORDER BY {_EXPENDABLE[kind][1]} LIMIT 1"
         freed = 0
-        while freed < wanted_bytes and (
-            rows := select("kind, id, revision, incident_id, size", clauses, kind)
-        ):
+        while freed < wanted_bytes and (rows := select(_ITEM_COLUMNS, clauses, kind)):
             self._dropped[kind] += self._delete(Item(*rows[0]))
             freed += rows[0]["size"]
             if not held_only:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
-from sweep_core.records.base import Id, Record, ShortText
+from sweep_core.records.base import Id, Latitude, Longitude, Record, ShortText
 from sweep_core.records.camera import Camera, Spectrum
 from sweep_core.records.footprint import Footprint
 from sweep_core.records.pose import Pose
@@ -28,6 +28,10 @@ class Keyframe(Record):
     spectrum: Spectrum = "colour"
     camera: Camera | None = None
     pose: Pose | None = None
+    corners: Annotated[tuple[tuple[Longitude, Latitude], ...], Field(min_length=4, max_length=4)] | None = (
+        None
+    )
+    """Where the image's corners lie on the ground, clockwise from the top left. Longitude first."""
     jpeg: Annotated[bytes, Field(max_length=MAX_KEYFRAME_BYTES)]
 
 
