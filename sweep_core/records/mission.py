@@ -65,3 +65,21 @@ class Mission(Record):
     """Not among `items`. ArduPilot takes it as item 0, and PX4 does without."""
     items: tuple[MissionItem, ...]
     fence: tuple[MissionItem, ...] = ()
+
+    @property
+    def speed_m_s(self) -> float | None:
+        """The first that the mission sets."""
+        return next((item.params[1] for item in self.items if item.command == Command.CHANGE_SPEED), None)
+
+    def fence_polygons(self) -> list[tuple[bool, list[tuple[float, float]]]]:
+        """For each, whether the aircraft is to stay inside it, and its latitudes and longitudes."""
+        inside, outside = Command.FENCE_INCLUSION_VERTEX, Command.FENCE_EXCLUSION_VERTEX
+        vertices = [item for item in self.fence if item.command in (inside, outside)]
+        polygons, start = [], 0
+        while start < len(vertices):
+            end = start + max(int(vertices[start].params[0] or 0), 1)
+            polygons.append(
+                (vertices[start].command == inside, [(item.lat, item.lon) for item in vertices[start:end]])
+            )
+            start = end
+        return polygons

@@ -1,0 +1,1 @@
+"""From an area on the map to missions that search it."""

@@ -1,0 +1,61 @@
+"""What an operator asks of the planner, and what they get."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from sweep_core.records.area import Shape
+from sweep_core.records.base import Latitude, Longitude, Record
+from sweep_core.records.camera import Camera
+from sweep_core.records.mission import Mission
+
+Pattern = Literal["sweep", "square", "line"]
+
+
+class SearchRequest(Record):
+    model_config = ConfigDict(extra="forbid")
+
+    shapes: Annotated[tuple[Shape, ...], Field(min_length=1)]
+    """Areas, or one line, or one point. Holes in areas are no-fly zones."""
+    no_fly: tuple[Shape, ...] = ()
+    camera: Camera
+    """Looking straight down, with the top of the picture ahead."""
+    person_px: float = Field(gt=0)
+    pattern: Pattern | None = None
+    """By default a sweep for areas, along a line, and a square about a point."""
+    home: tuple[Latitude, Longitude] | None = None
+    obstacle_height_m: float | None = Field(None, ge=0)
+    """Above take-off; with terrain, above the ground."""
+    height_m: float | None = Field(None, gt=0)
+    ceiling_m: float = Field(120, gt=0, le=1000)
+    speed_m_s: float = Field(8, ge=0.5, le=40)
+    overlap: float = Field(0.25, ge=0, le=0.9)
+    bearing_deg: float | None = None
+    width_m: float | None = Field(None, ge=1, le=20_000)
+    """Of the corridor along a line, or the square about a point."""
+    endurance_min: float = Field(20, ge=1, le=1440)
+    aircraft: int = Field(1, ge=1, le=8)
+
+
+class Sortie(Record):
+    aircraft: int
+    """From 1. Each flies at its own height."""
+    mission: Mission
+    duration_s: float
+    distance_m: float
+
+
+class SearchPlan(Record):
+    pattern: Pattern
+    whole: Sortie
+    """The search as one mission, whatever the battery."""
+    sorties: tuple[Sortie, ...]
+    area_m2: float
+    covered_share: float
+    height_m: float
+    """Of the highest aircraft: above the terrain if it is followed, and otherwise above take-off."""
+    follows_terrain: bool
+    spacing_m: float
+    ground_sample_m: float
+    person_px: float
+    warnings: tuple[str, ...]
