@@ -1,5 +1,93 @@
 """`skysweep locate` and `skysweep inspect`."""
 
+import csv
+import io
+import json
+import math
+import sys
+from pathlib import Path
+from typing import Annotated, TextIO
+
 import typer
 
+from sweep_core.errors import EXIT_SOME_INPUT_SKIPPED
+
 app = typer.Typer()
+
+Images = Annotated[Path, typer.Option(metavar="DIR", help="The folder of photos or videos.")]
+Telemetry = Annotated[Path | None, typer.Option(metavar="LOG", help="A .tlog, .bin, .ulg, .srt or .csv log.")]
+CameraPath = Annotated[Path | None, typer.Option(metavar="FILE", help="The lens and mount, as TOML or JSON.")]
+Dem = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Terrain: a GeoTIFF, an .hgt, or a folder of them.")
+]
+
+
+@app.command()
+def locate(
+    points: Annotated[
+        Path, typer.Argument(metavar="POINTS.csv", help="Columns image, x, y; optionally id and frame.")
+    ],
+    images: Images,
+    telemetry: Telemetry = None,
+    camera: CameraPath = None,
+    dem: Dem = None,
+) -> None:
+    """Print where on the ground the given pixels lie, each with its 90% radius."""
+    from edge_agent.geolocation.points import geometries, locate_points, read_points
+    from edge_agent.sources.recorded import Recording
+    from sweep_core.errors import InputError
+    from sweep_core.geo.terrain import find_terrain
+
+    rows, terrain = read_points(points), find_terrain(dem)
+    recording = Recording([images], telemetry, camera, terrain)
+    known = geometries(rows, recording)
+    if rows and all(isinstance(geometry, str) for geometry in known.values()):
+        raise InputError(f"{images}: {rows[0].image}: {known[rows[0].image, rows[0].frame]}")
+    places = locate_points(rows, known, terrain)
+
+    for note in recording.notes:
+        typer.echo(note, err=True)
+    for (image, _), geometry in known.items():
+        for note in () if isinstance(geometry, str) else geometry.notes:
+            typer.echo(f"{image}: {note}", err=True)
+    table = csv.writer(_utf8_stdout(), lineterminator="\n")
+    table.writerow(("image", "x", "y", "lat", "lon", "alt_m", "radius_m"))
+    for row, place in zip(rows, places, strict=True):
+        cells = ["", "", "", ""]
+        if isinstance(place, str):
+            typer.echo(f"{points}, line {row.line}: {row.image} is not located: {place}", err=True)
+        else:
+            alt_m = place.alt_amsl_m
+            if terrain and not math.isnan(ground_m := float(terrain.heights(place.lat, place.lon))):
+                alt_m = ground_m  # In the model's own datum, so that the two can be compared.
+            cells = [
+                f"{place.lat:.8f}",
+                f"{place.lon:.8f}",
+                "" if alt_m is None else f"{alt_m:.2f}",
+                f"{place.radius_m:.2f}",
+            ]
+        table.writerow((_as_text(row.image), f"{row.x:.10g}", f"{row.y:.10g}", *cells))
+    if any(isinstance(place, str) for place in places):
+        raise typer.Exit(EXIT_SOME_INPUT_SKIPPED)
+
+
+@app.command()
+def inspect(
+    file: Annotated[Path, typer.Argument(help="A photo, video, subtitle file, log, mission or area.")],
+) -> None:
+    """Print what Skysweep understands of a file, as JSON."""
+    from edge_agent.geolocation.describe import describe
+
+    print(json.dumps(describe(file), indent=2))
+
+
+def _utf8_stdout() -> TextIO:
+    """Windows would write a redirected table in its own code page, which lacks most alphabets."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    return sys.stdout
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would run a name that begins like a formula."""
+    return f"./{name}" if name.startswith(("=", "+", "-", "@")) else name

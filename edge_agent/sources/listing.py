@@ -7,36 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from edge_agent.sources.photo import peek
+from edge_agent.sources.suffixes import PHOTO_SUFFIXES, UNREADABLE_SUFFIXES, VIDEO_SUFFIXES
 from sweep_core.errors import InputError
 
-PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".rjpg", ".rjpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"}
-VIDEO_SUFFIXES = {
-    ".mp4",
-    ".mov",
-    ".m4v",
-    ".mkv",
-    ".avi",
-    ".ts",
-    ".mts",
-    ".m2ts",
-    ".webm",
-    ".mpg",
-    ".flv",
-    ".wmv",
-}
-UNREADABLE_SUFFIXES = {
-    ".dng",
-    ".raw",
-    ".arw",
-    ".cr2",
-    ".cr3",
-    ".nef",
-    ".heic",
-    ".heif",
-    ".avif",
-    ".h264",
-    ".insv",
-}
 # A card's own thumbnails and a system's litter, which would be searched as small, unplaced photos.
 IGNORED_FOLDERS = {"thm", "thumbnails", "__macosx", "$recycle.bin", "system volume information"}
 

@@ -5,6 +5,9 @@ import io
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from edge_agent.sources import pixels, thermal
 from sweep_core.errors import InputError
@@ -12,10 +15,11 @@ from sweep_core.formats.camera_file import CameraFile
 from sweep_core.formats.photos.metadata import read_metadata
 from sweep_core.formats.photos.tags import Tags, read_tags
 from sweep_core.formats.times import Stamp
-from sweep_core.geo.track import Mount, Track
+from sweep_core.geo.lens import resized
+from sweep_core.geo.track import Track
 from sweep_core.records.base import derived_id
 from sweep_core.records.camera import Camera
-from sweep_core.records.frame import Frame
+from sweep_core.records.frame import Frame, Image
 from sweep_core.records.pose import Pose
 
 MAX_FILE_BYTES = 2**30
@@ -44,12 +48,21 @@ class Geometry:
     def unlocated_reason(self) -> str | None:
         return self.no_pose_reason if self.pose is None else NO_LENS if self.camera is None else None
 
-    def on_track(self, track: Track, time_s: float, mount: Mount | None) -> "Geometry":
-        """Takes the pose from telemetry, unless the photo has a whole one of its own."""
-        if self.pose and self.has_angles:
-            return self
-        pose = track.pose_at(time_s, mount)
-        return replace(self, no_pose_reason=pose) if isinstance(pose, str) else replace(self, pose=pose)
+    def frame(self, frame_id: str, image: Image, name: str, is_thermal: bool) -> Frame:
+        size = image.shape[1], image.shape[0]
+        return Frame(
+            id=frame_id,
+            image=image,
+            name=name,
+            time=self.stamp.time if self.stamp else None,
+            time_trusted=bool(self.stamp and self.stamp.zoned),
+            spectrum="thermal" if is_thermal else "colour",
+            camera=resized(self.camera, *size) if self.camera and size != self.size else self.camera,
+            pose=self.pose,
+            unlocated_reason=self.unlocated_reason,
+            notes=self.notes,
+            shot_id=_shot_id(name, self),
+        )
 
 
 def read_photo(
@@ -58,9 +71,12 @@ def read_photo(
     """`track` is on the Unix clock. An `InputError` says what is wrong, and leaves naming the file to you."""
     data, tags = load(path)
     geometry = geometry_of(tags, path.name, camera_file)
-    if track and geometry.stamp:
-        geometry = geometry.on_track(track, geometry.stamp.unix_s, camera_file and camera_file.mount)
-    return frame_of(data, tags, geometry, name, camera_file)
+    if track and geometry.stamp and not (geometry.pose and geometry.has_angles):
+        pose = track.pose_at(geometry.stamp.unix_s, camera_file.mount if camera_file else None)
+        geometry = (
+            replace(geometry, no_pose_reason=pose) if isinstance(pose, str) else replace(geometry, pose=pose)
+        )
+    return frame_of(data, tags, pixels.decode(data, tags), geometry, name, camera_file)
 
 
 def load(path: Path) -> tuple[bytes, Tags]:
@@ -83,37 +99,26 @@ def peek(path: Path) -> Tags:
 
 
 def geometry_of(tags: Tags, file_name: str, camera_file: CameraFile | None) -> Geometry:
-    found = read_metadata(tags, file_name, camera_file and camera_file.mount)
+    found = read_metadata(tags, file_name, camera_file.stated_mount if camera_file else None)
     camera = camera_file.camera_for(*tags.size) if camera_file and camera_file.has_lens else found.camera
     is_thermal = found.thermal or bool(camera_file and camera_file.spectrum == "thermal")
     return Geometry(tags.size, found.stamp, is_thermal, camera, found.pose, found.has_angles, found.notes)
 
 
-def frame_of(data: bytes, tags: Tags, geometry: Geometry, name: str, camera_file: CameraFile | None) -> Frame:
-    image = pixels.decode(data, tags)
+def frame_of(
+    data: bytes,
+    tags: Tags,
+    image: NDArray[Any],
+    geometry: Geometry,
+    name: str,
+    camera_file: CameraFile | None,
+) -> Frame:
     is_thermal = geometry.thermal or image.ndim == 2 or thermal.looks_thermal(image)
     if is_thermal:
         # Digital zoom crops the picture but not the sensor's values.
         counts = b"" if (tags.number("DigitalZoomRatio") or 1) > 1 else tags.thermal_counts
         image = thermal.white_hot(image, counts, bool(camera_file and camera_file.black_hot))
-    return Frame(
-        id=content_id(data),
-        image=image,
-        name=name,
-        time=geometry.stamp.time if geometry.stamp else None,
-        time_trusted=bool(geometry.stamp and geometry.stamp.zoned),
-        spectrum="thermal" if is_thermal else "colour",
-        camera=geometry.camera,
-        pose=geometry.pose,
-        unlocated_reason=geometry.unlocated_reason,
-        notes=geometry.notes,
-        shot_id=_shot_id(name, geometry),
-    )
-
-
-def content_id(data: bytes) -> str:
-    """SHA-256 runs at over 1 GB/s on current processors, a twentieth of the time that decoding takes."""
-    return hashlib.sha256(data).hexdigest()[:16]
+    return geometry.frame(hashlib.sha256(data).hexdigest()[:16], image, name, is_thermal)
 
 
 def _shot_id(name: str, geometry: Geometry) -> str | None:
@@ -121,4 +126,6 @@ def _shot_id(name: str, geometry: Geometry) -> str | None:
     path = Path(name)
     match = SHOT_NAME.fullmatch(path.stem)
     day = geometry.stamp.time.date() if geometry.stamp else None
-    return derived_id("shot", path.parent.as_posix(), match[1] or match[2], day) if match else None
+    if match is None or path.suffix.lower() not in (".jpg", ".jpeg", ".tif", ".tiff"):
+        return None
+    return derived_id("shot", path.parent.as_posix(), match[1] or match[2], day)

@@ -22,13 +22,10 @@ JPEG_END = b"\xff\xd9"
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_FATAL)
 
 
-def decode(data: bytes, tags: Tags, min_side_px: int = 0) -> NDArray[Any]:
-    """8-bit blue-green-red, or the one channel of a 16-bit or floating-point image.
-
-    With `min_side_px`, a JPEG may come at a half, a quarter or an eighth of its size, which is quicker.
-    """
+def decode(data: bytes, tags: Tags) -> NDArray[Any]:
+    """8-bit blue-green-red, or the one channel of a 16-bit or floating-point image."""
     if tags.container == "jpeg":
-        return _upright(_decode_jpeg(data, min_side_px), tags.orientation)
+        return _upright(_decode_jpeg(data), tags.orientation)
     deep = tags.mode.startswith(("I", "F"))
     flags = (cv2.IMREAD_ANYDEPTH if deep else cv2.IMREAD_COLOR) | cv2.IMREAD_IGNORE_ORIENTATION
     if tags.container == "tiff" and _tiff_is_cut(tags, len(data)):
@@ -43,16 +40,15 @@ def decode(data: bytes, tags: Tags, min_side_px: int = 0) -> NDArray[Any]:
     return image if tags.container == "tiff" else _upright(image, tags.orientation)
 
 
-def _decode_jpeg(data: bytes, min_side_px: int) -> NDArray[np.uint8]:
+def _decode_jpeg(data: bytes) -> NDArray[np.uint8]:
     """Unlike OpenCV, which fills damaged parts with grey and carries on, this hears libjpeg's warnings."""
-    sides = {"min_width": min_side_px, "min_height": min_side_px}
     try:
         try:
-            image: NDArray[np.uint8] = simplejpeg.decode_jpeg(data, "BGR", **sides)
+            image: NDArray[np.uint8] = simplejpeg.decode_jpeg(data, "BGR")
         except ValueError as warning:
             if not HARMLESS.search(str(warning)) or data.rfind(JPEG_END) < data.rfind(b"\xff\xda"):
                 raise
-            image = simplejpeg.decode_jpeg(data, "BGR", strict=False, **sides)
+            image = simplejpeg.decode_jpeg(data, "BGR", strict=False)
     except ValueError as error:
         cut = "Premature end of JPEG file" in str(error)
         raise InputError("the file is cut short" if cut else f"the image is damaged ({error})") from error

@@ -1,44 +1,123 @@
 """A flight as it comes off the card: a lazy stream of its frames, in flat memory."""
 
+import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from edge_agent.sources.album import Album
+from edge_agent.sources.companions import Companions
 from edge_agent.sources.listing import Entry, list_entries
 from edge_agent.sources.pending import PendingFrame, Skipped
-from edge_agent.sources.photo import frame_of, geometry_of, load
-from sweep_core.formats.camera_file import read_camera_file
-from sweep_core.formats.logs.reading import read_flight
-from sweep_core.geo.terrain import Terrain
-from sweep_core.records.frame import Frame
+from edge_agent.sources.photo import Geometry, geometry_of, peek
+from sweep_core.errors import InputError
+from sweep_core.geo.casting import TERRAIN_REACH_M
+from sweep_core.geo.terrain import Terrain, prepared_folder
+
+if TYPE_CHECKING:
+    from edge_agent.sources.video import Video
 
 __all__ = ["PendingFrame", "Recording", "Skipped"]
 
+VIDEO_INTERVAL_S = 0.5
+TERRAIN_SAMPLES = 50
+
 
 class Recording:
+    """Raises `InputError` at once for a path, log, camera file or terrain that is missing or wrong."""
+
     def __init__(
         self,
         paths: Sequence[Path],
         telemetry: Path | None = None,
         camera: Path | None = None,
         terrain: Terrain | None = None,
+        video_interval_s: float = VIDEO_INTERVAL_S,
     ) -> None:
-        self._entries = list_entries(paths)
-        self._camera_file = read_camera_file(camera) if camera else None
-        self._log = read_flight(telemetry) if telemetry else None
-        self.estimated_frames = len(self._entries)
+        self.entries = list_entries(paths)
+        self._video_interval_s = video_interval_s
+        self._companions = Companions(list(paths), telemetry, camera)
+        self._albums: dict[Path, tuple[Album, int]] = {}
+        self._videos: dict[Path, Video] = {}
+        photos = sorted(
+            (entry for entry in self.entries if entry.kind == "photo"), key=lambda e: e.path.parent
+        )
+        for _, entries in groupby(photos, key=lambda entry: entry.path.parent):
+            album = Album(list(entries), self._companions)
+            self._albums.update((entry.path, (album, index)) for index, entry in enumerate(album.entries))
+        if terrain and terrain.name != str(prepared_folder()):
+            self._check_terrain(terrain)
+
+    @property
+    def notes(self) -> list[str]:
+        """Companions found, and clocks and mounts corrected, so far."""
+        return self._companions.notes
+
+    @property
+    def estimated_frames(self) -> int:
+        count = len(self.entries)
+        for entry in (entry for entry in self.entries if entry.kind == "video"):
+            with contextlib.suppress(InputError, OSError):
+                file = self._video(entry).file
+                count += math.ceil(file.duration_s / max(self._video_interval_s, 1 / file.rate))
+        return count
 
     def __iter__(self) -> Iterator[PendingFrame | Skipped]:
-        for entry in self._entries:
+        album = None
+        for entry in self.entries:
             if entry.kind == "photo":
-                yield PendingFrame(entry.name, 0, partial(self._photo, entry))
+                previous, (album, index) = album, self._albums[entry.path]
+                if previous and previous is not album:
+                    previous.forget()
+                yield PendingFrame(entry.name, 0, partial(album.frame, index))
+            elif entry.kind == "video":
+                try:
+                    yield from self._video(entry).pending(self._video_interval_s)
+                except (InputError, OSError) as error:
+                    yield Skipped(entry.name, str(error))
+                self._videos.pop(entry.path, None)
             else:
-                yield Skipped(entry.name, entry.reason or "video cannot be read")
+                yield Skipped(entry.name, entry.reason)
 
-    def _photo(self, entry: Entry) -> Frame:
-        data, tags = load(entry.path)
-        geometry = geometry_of(tags, entry.path.name, self._camera_file)
-        if self._log and geometry.stamp:
-            mount = self._camera_file and self._camera_file.mount
-            geometry = geometry.on_track(self._log.track, geometry.stamp.unix_s, mount)
-        return frame_of(data, tags, geometry, entry.name, self._camera_file)
+    def geometry(self, entry: Entry, frame: int = 0) -> Geometry:
+        """The lens and pose of a photo, or of one frame of a video."""
+        if entry.kind == "skipped":
+            raise InputError(entry.reason)
+        if entry.kind == "video":
+            video = self._video(entry)
+            return video.geometry(video.file.time_of(frame))
+        album, index = self._albums[entry.path]
+        return album.geometry(index)
+
+    def _video(self, entry: Entry) -> "Video":
+        from edge_agent.sources.video import Video  # FFmpeg is loaded only for a video
+
+        if entry.path not in self._videos:
+            self._videos[entry.path] = Video(entry, self._companions)
+        return self._videos[entry.path]
+
+    def _check_terrain(self, terrain: Terrain) -> None:
+        """A model of some other place would otherwise be passed over in silence."""
+        elsewhere = None
+        for place in self._places():
+            if terrain.grid_at(*place, TERRAIN_REACH_M):
+                return
+            elsewhere = place
+        if elsewhere:
+            raise InputError(
+                f"{terrain.name}: this terrain does not cover the flight, at {elsewhere[0]:.4f}, {elsewhere[1]:.4f}"
+            )
+
+    def _places(self) -> Iterator[tuple[float, float]]:
+        if log := self._companions.given_log:
+            yield from (
+                (lat, lon) for lat, lon, _, _ in log.track.positions.table()[:: log.positions // 50 + 1]
+            )
+        for entry in self.entries[:: len(self.entries) // TERRAIN_SAMPLES + 1]:
+            with contextlib.suppress(InputError, OSError):
+                geometry = geometry_of(peek(entry.path), entry.name, None) if entry.kind == "photo" else None
+                if pose := (geometry or self.geometry(entry)).pose:
+                    yield pose.lat, pose.lon

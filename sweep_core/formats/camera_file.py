@@ -1,7 +1,6 @@
 """The small TOML or JSON file that describes a camera whose pictures do not."""
 
 import json
-import math
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import tomli
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from sweep_core.errors import InputError
-from sweep_core.geo.lens import FULL_FRAME_DIAGONAL_MM, camera_from_fov, pinhole, resized
+from sweep_core.geo.lens import camera_from_35mm, camera_from_fov, pinhole, resized
 from sweep_core.geo.track import Mount
 from sweep_core.records.base import Record
 from sweep_core.records.camera import Camera, Spectrum
@@ -71,6 +70,11 @@ class CameraFile(Record):
     def has_lens(self) -> bool:
         return bool(self.horizontal_fov_deg or self.focal_35mm or self.focal_mm or self.fx)
 
+    @property
+    def stated_mount(self) -> Mount | None:
+        """None where the file says nothing of it. A DJI's gimbal must not be assumed to look down."""
+        return self.mount if "mount" in self.model_fields_set else None
+
     def camera_for(self, width: int, height: int) -> Camera:
         """The lens, fitted to frames of this size."""
         full = (self.width, self.height) if self.width and self.height else (width, height)
@@ -79,7 +83,7 @@ class CameraFile(Record):
         elif self.horizontal_fov_deg:
             camera = camera_from_fov(*full, self.horizontal_fov_deg)
         elif self.focal_35mm:
-            camera = pinhole(*full, self.focal_35mm * math.hypot(*full) / FULL_FRAME_DIAGONAL_MM)
+            camera = camera_from_35mm(*full, self.focal_35mm)
         elif self.focal_mm and self.sensor_width_mm:
             camera = pinhole(*full, self.focal_mm * full[0] / self.sensor_width_mm)
         else:

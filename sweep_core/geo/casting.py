@@ -14,6 +14,10 @@ from sweep_core.records.pose import Pose
 
 MAX_RANGE_M = 3000.0
 MIN_HEIGHT_M = 0.5
+TERRAIN_REACH_M = 1000.0
+# For an aircraft that recorded no height above anything known. Most searches are flown at 30 to 120 m.
+ASSUMED_HEIGHT_M = 65.0
+ASSUMED_HEIGHT_SIGMA_M = 45.0
 MIN_DEPRESSION_DEG = 2.0
 MIN_STEP_M = 0.5
 STEPS_PER_ROUND = 96
@@ -44,11 +48,14 @@ class Stations:
     """NaN where there is no terrain to use."""
     terrain_sigma_m: Floats
     alt_sigma_m: Floats
+    relief_sigma_m: Floats
+    datum_m: Floats
+    """What `alt_m` has over the height above sea level."""
 
     @classmethod
-    def of(cls, poses: Sequence[Pose], terrain: Terrain | None) -> "Stations":
+    def of(cls, poses: Sequence[Pose], terrain: Terrain | None, assume_height: bool = False) -> "Stations":
         rows = {id(pose): pose for pose in poses}
-        numbers = {key: _numbers(pose, terrain) for key, pose in rows.items()}
+        numbers = {key: _numbers(pose, terrain, assume_height) for key, pose in rows.items()}
         lat, lon, yaw, pitch, roll, *rest = np.array([numbers[id(pose)] for pose in poses], np.float64).T
         north, east, down = np.moveaxis(rotation(yaw, pitch, roll), 1, 0)
         return cls(lat, lon, np.stack([east, north, -down], axis=1), yaw, *rest)
@@ -70,7 +77,7 @@ class Landings:
     on_terrain: NDArray[np.bool_]
     lat: Floats
     lon: Floats
-    alt_m: Floats
+    alt_amsl_m: Floats
 
 
 def land(stations: Stations, directions: Floats, terrain: Terrain | None) -> Landings:
@@ -87,7 +94,10 @@ def land(stations: Stations, directions: Floats, terrain: Terrain | None) -> Lan
     range_m[range_m > MAX_RANGE_M] = np.nan
     east, north, up = (directions * range_m[:, None]).T
     return Landings(
-        range_m, on_terrain, *from_local(east, north, stations.lat, stations.lon), stations.alt_m + up
+        range_m,
+        on_terrain,
+        *from_local(east, north, stations.lat, stations.lon),
+        stations.alt_m - stations.datum_m + up,
     )
 
 
@@ -156,16 +166,23 @@ class _March:
         return ray_m + curvature_m, self._terrain.heights(lat, wrap_deg(lon))
 
 
-def _numbers(pose: Pose, terrain: Terrain | None) -> tuple[float | None, ...]:
+def _numbers(pose: Pose, terrain: Terrain | None, assume_height: bool) -> tuple[float | None, ...]:
     alt_m, cell_m, terrain_sigma_m, alt_sigma_m = pose.alt_amsl_m, None, None, None
-    grid = terrain and (terrain.grid_at(pose.lat, pose.lon) or terrain.grid_at(pose.lat, pose.lon, 1000))
+    height_m, relief_m, datum_m = pose.height_above_takeoff_m, pose.relief_sigma_m, 0.0
+    if pose.height_agl_m is not None:
+        height_m = pose.height_agl_m
+    elif assume_height and height_m is None:
+        height_m, relief_m = ASSUMED_HEIGHT_M, ASSUMED_HEIGHT_SIGMA_M
+    grid = terrain and (
+        terrain.grid_at(pose.lat, pose.lon) or terrain.grid_at(pose.lat, pose.lon, TERRAIN_REACH_M)
+    )
     if terrain and grid and (altitude := camera_altitude(pose, terrain, grid)):
-        (alt_m, alt_sigma_m), cell_m, terrain_sigma_m = altitude, grid.cell_m, height_sigma_m(grid)
+        (alt_m, alt_sigma_m, datum_m), cell_m, terrain_sigma_m = altitude, grid.cell_m, height_sigma_m(grid)
     return (
         *(pose.lat, pose.lon, pose.yaw_deg, pose.pitch_deg, pose.roll_deg),
         alt_m,
-        pose.height_above_takeoff_m if pose.height_agl_m is None else pose.height_agl_m,
+        height_m,
         pose.height_above_takeoff_m,
         *(pose.horizontal_sigma_m, pose.vertical_sigma_m, pose.yaw_sigma_deg, pose.tilt_sigma_deg),
-        *(cell_m, terrain_sigma_m, alt_sigma_m),
+        *(cell_m, terrain_sigma_m, alt_sigma_m, relief_m, datum_m),
     )

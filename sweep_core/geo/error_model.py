@@ -49,6 +49,7 @@ def ground_shifts(
     above = _cross(across, directions)
 
     relief_m = RELIEF_FLOOR_M + range_m * (RELIEF_PER_HEIGHT * descent + RELIEF_PER_DISTANCE * level)
+    relief_m = np.where(np.isnan(stations.relief_sigma_m), relief_m, stations.relief_sigma_m)
     # Large angles are not linear: a tilt runs away towards the horizon, and a yaw comes round again.
     tilt_m = range_m * np.tan(np.minimum(_SIGMAS_90 * np.radians(stations.tilt_sigma_deg), 1.4)) / _SIGMAS_90
     yaw_m = range_m * np.minimum(np.radians(stations.yaw_sigma_deg), 1.25)

@@ -34,6 +34,16 @@ def camera_from_fov(width: int, height: int, horizontal_fov_deg: float) -> Camer
     return pinhole(width, height, width / 2 / math.tan(math.radians(horizontal_fov_deg) / 2))
 
 
+def camera_from_35mm(
+    width: int, height: int, focal_35mm: float, sensor_aspect: float | None = None, sigma_ratio: float = 0.02
+) -> Camera:
+    """The equivalent focal length is by the whole sensor's diagonal. A wide image is a crop of a 4:3 one."""
+    long, short = max(width, height), min(width, height)
+    aspect = sensor_aspect or (4 / 3 if long / short > 1.6 else long / short)
+    diagonal_px = max(long, short * aspect) * math.hypot(1, 1 / aspect)
+    return pinhole(width, height, focal_35mm * diagonal_px / FULL_FRAME_DIAGONAL_MM, sigma_ratio)
+
+
 def resized(camera: Camera, width: int, height: int) -> Camera:
     """The same lens at another image size. Another shape is taken as a crop about the centre."""
     across, down = width / camera.width, height / camera.height

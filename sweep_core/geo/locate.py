@@ -48,7 +48,7 @@ def locate(rays: Sequence[Ray], terrain: Terrain | None = None) -> list[Position
         return []
     stations, _, landings, shifts = _cast(rays, terrain)
     radii = radius_90_m(np.einsum("nci,ncj->nij", shifts, shifts))
-    rows = np.column_stack([landings.lat, landings.lon, landings.alt_m, radii]).tolist()
+    rows = np.column_stack([landings.lat, landings.lon, landings.alt_amsl_m, radii]).tolist()
     return [
         _position(*row) if row[3] < MAX_RADIUS_M else _no_ground(stations, index)
         for index, row in enumerate(rows)
@@ -72,14 +72,14 @@ def locate_point(rays: Sequence[Ray], terrain: Terrain | None = None) -> Positio
     stations, directions, shifts = stations.take(rows), directions[rows], shifts[rows]
     on_terrain, origin = landings.on_terrain[rows], (landings.lat[rows[0]], landings.lon[rows[0]])
     points = np.column_stack(to_local(landings.lat[rows], landings.lon[rows], *origin))
-    alt_m = landings.alt_m[rows]
+    alt_m = landings.alt_amsl_m[rows]
 
     same_takeoff = _same_takeoff(stations)
     if not on_terrain.any():
         # Level ground has one height under one point, whatever each frame took it to be.
         descent = -directions[:, 2]
         per_metre = -directions[:, :2] / descent[:, None]
-        plane_m = np.nan_to_num(stations.takeoff_height_m - landings.range_m[rows] * descent)
+        plane_m = _levels(stations) - landings.range_m[rows] * descent
         lift_m = same_takeoff @ plane_m / same_takeoff.sum(axis=1) - plane_m
         points, alt_m = points + per_metre * lift_m[:, None], alt_m + lift_m
         relief_m = np.linalg.norm(shifts[:, Cause.GROUND], axis=1) / np.maximum(np.hypot(*per_metre.T), 1e-9)
@@ -102,14 +102,18 @@ def locate_point(rays: Sequence[Ray], terrain: Terrain | None = None) -> Positio
     lat, lon = map(float, from_local(point[0], point[1], *origin))
     ground_m = float(np.fmax.reduce(alt_m))
     if terrain is not None and on_terrain.any():
-        ground_m = float(np.nan_to_num(terrain.heights(lat, lon), nan=alt_m[on_terrain].mean()))
+        ground_m = float(
+            np.nan_to_num(
+                terrain.heights(lat, lon) - stations.datum_m[on_terrain][0], nan=alt_m[on_terrain].mean()
+            )
+        )
     else:
         ground_m -= relief_m.max() * (shifts[:, Cause.GROUND].ravel() @ weights @ residuals)
     return _position(lat, lon, ground_m, float(radius_90_m(point_covariance * excess)))
 
 
 def _cast(rays: Sequence[Ray], terrain: Terrain | None) -> tuple[Stations, Floats, Landings, Floats]:
-    stations = Stations.of([ray.pose for ray in rays], terrain)
+    stations = Stations.of([ray.pose for ray in rays], terrain, assume_height=True)
     numbers = np.array([(ray.right, ray.down, ray.lens_sigma_deg) for ray in rays])
     directions = stations.directions(numbers[:, :2])
     landings = land(stations, directions, terrain)
@@ -121,9 +125,17 @@ def _cast(rays: Sequence[Ray], terrain: Terrain | None) -> tuple[Stations, Float
     )
 
 
+def _levels(stations: Stations) -> Floats:
+    """The cameras' heights, in terms that hold throughout one flight."""
+    return np.nan_to_num(
+        np.where(np.isnan(stations.takeoff_height_m), stations.alt_m, stations.takeoff_height_m)
+    )
+
+
 def _same_takeoff(stations: Stations) -> Floats:
     """(N, N), near 1 for looks whose heights count from the same ground."""
     takeoff_m = np.nan_to_num(stations.alt_m - stations.takeoff_height_m, nan=-1e4)
+    takeoff_m[np.isnan(stations.takeoff_height_m)] = -2e4
     order = np.argsort(takeoff_m)
     flights = np.empty(len(order))
     flights[order] = np.cumsum(np.diff(takeoff_m[order], prepend=-np.inf) > SAME_TAKEOFF_M)
@@ -148,11 +160,6 @@ def _position(lat: float, lon: float, alt_m: float, radius_m: float) -> Position
 
 
 def _no_ground(stations: Stations, index: int) -> str:
-    height_m = stations.level_height_m[index]
-    if np.isnan(height_m) and np.isnan(stations.cell_m[index]):
-        return "the height above the ground is unknown: give a terrain model"
-    if height_m < MIN_HEIGHT_M and np.isnan(stations.cell_m[index]):
+    if stations.level_height_m[index] < MIN_HEIGHT_M and np.isnan(stations.cell_m[index]):
         return "the aircraft was no higher than its take-off point: give a terrain model"
-    if np.isnan(height_m):
-        return "the line of sight does not meet the terrain: it is near the horizon, or the altitude is wrong"
     return "the line of sight is too near the horizon, or above it"

@@ -14,6 +14,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from sweep_core.errors import InputError
+from sweep_core.geo.datums import geoid_m
 from sweep_core.geo.geodesy import Floats, distance_m
 from sweep_core.geo.terrain import Datum, interpolate
 
@@ -62,7 +63,7 @@ class RasterGrid:
         heights = np.full(len(lat), np.nan)
         if inside.any():
             heights[inside] = self._sample(x[inside], y[inside])
-        return heights
+        return heights - geoid_m(lat, lon) if self.datum == "ellipsoid" else heights
 
     def _sample(self, x: Floats, y: Floats) -> Floats:
         widest = x if np.ptp(x) > np.ptp(y) else y

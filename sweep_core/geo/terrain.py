@@ -15,7 +15,8 @@ from sweep_core.home import home_folder
 TERRAIN_SUFFIXES = {".tif", ".tiff", ".hgt"}
 
 Datum = Literal["sea level", "ellipsoid", "aircraft"]
-"""What a grid's heights are measured from. One made from a flight's own photos has that flight's datum."""
+"""What a file's heights count from. The ellipsoid's are converted to sea level as they are read. A model
+made from a flight's own photos has whatever datum that aircraft recorded."""
 
 
 class Grid(Protocol):

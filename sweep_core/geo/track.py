@@ -136,6 +136,9 @@ class Track:
         self.takeoff: tuple[float, float] | None = None
         self.horizontal_sigma_m = 1.5
         self.alt_sigma_m = 5.0
+        self.knows_tilt = True
+        """False where the attitudes hold a heading only."""
+        self.always_stabilised = False
         self._keep_s = keep_s
         self._lock = threading.Lock()
 
@@ -174,7 +177,7 @@ class Track:
         if math.isfinite(yaw_deg + pitch_deg + roll_deg):
             self._add(self._gimbal[yaw_from_north], time_s, quaternion(yaw_deg, pitch_deg, roll_deg))
 
-    def pose_at(self, time_s: float, mount: Mount | None = None) -> Pose | str:
+    def pose_at(self, time_s: float, mount: Mount | None = None, clock_sigma_s: float = 0) -> Pose | str:
         """The camera's pose for a frame stamped `time_s`, or the reason why there is none.
 
         A gimbal's own reports come before the mount's angles. With neither, the sigmas say that the
@@ -187,7 +190,8 @@ class Track:
             from_north, from_nose = self._gimbal[True].at(time_s), self._gimbal[False].at(time_s)
             if position is None:
                 return self._why_no_position(time_s)
-        timing_s = settings.delay_sigma_s
+        timing_s = math.hypot(settings.delay_sigma_s, clock_sigma_s)
+        stabilised = settings.stabilised or self.always_stabilised
         heading_deg = angles(quaternion_rotation(body.values))[0] if body else 0.0
         fixed = rotation(settings.yaw_deg, settings.pitch_deg, settings.roll_deg)
         yaw_sigma_deg, tilt_sigma_deg = 3.0, math.hypot(1, settings.sigma_deg)
@@ -199,12 +203,12 @@ class Track:
             yaw_sigma_deg = math.hypot(3, _swing_deg(body, timing_s)) if body else UNKNOWN_YAW_SIGMA_DEG
         elif mount is None or self.has_gimbal:
             turn, swing_deg, tilt_sigma_deg = rotation(heading_deg, -90, 0), 0.0, UNKNOWN_TILT_SIGMA_DEG
-        elif body and not mount.stabilised:
+        elif body and self.knows_tilt and not stabilised:
             turn, swing_deg = quaternion_rotation(body.values) @ fixed, _swing_deg(body, timing_s)
         else:
             turn, swing_deg = rotation(heading_deg, 0, 0) @ fixed, 0.0
             yaw_sigma_deg = math.hypot(3, _swing_deg(body, timing_s)) if body else UNKNOWN_YAW_SIGMA_DEG
-            tilt_sigma_deg = tilt_sigma_deg if mount.stabilised else MAX_SWING_SIGMA_DEG
+            tilt_sigma_deg = tilt_sigma_deg if stabilised else MAX_SWING_SIGMA_DEG
 
         yaw_deg, pitch_deg, roll_deg = angles(turn)
         lat, lon, alt_m, height_m = position.values.tolist()

@@ -31,7 +31,7 @@ class View:
     def to_ground(self, pixels: ArrayLike) -> Floats:
         """(N, 3) of latitude, longitude and altitude; NaN where there is no ground, or no known altitude."""
         landings = self._land(undistort(self.camera, pixels))
-        return np.column_stack([landings.lat, landings.lon, landings.alt_m])
+        return np.column_stack([landings.lat, landings.lon, landings.alt_amsl_m])
 
     def to_pixels(self, lat: ArrayLike, lon: ArrayLike) -> Floats:
         """(N, 2), which may lie outside the image; NaN behind the camera. Hills hide nothing."""

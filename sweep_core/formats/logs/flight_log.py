@@ -1,10 +1,16 @@
 """What every kind of log is read into."""
 
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from sweep_core.formats.times import Stamp
 from sweep_core.geo.track import Track
+
+LATEST_UNIX_S = 7e9
+ON_THE_GROUND_M = 3.0
+UNSTATED_ALT_SIGMA_M = 20.0
 
 
 @dataclass
@@ -19,5 +25,40 @@ class FlightLog:
     """Add this to the track's times to get UTC. None where the log never learnt the time."""
     zoned: bool = True
     """False where that gives a local time of unknown zone."""
+    lenses: list[tuple[float, float, float]] = field(default_factory=list)
+    """Each change of lens: its time, the focal length in 35 mm terms, and the digital zoom."""
     details: dict[str, Any] = field(default_factory=dict)
     """What else was understood, for `inspect`."""
+
+    @property
+    def span_s(self) -> tuple[float, float]:
+        """The times of the first and last positions, on the track's clock."""
+        times = self.track.positions.times
+        return times[0], times[-1]
+
+    def stamp_at(self, time_s: float) -> Stamp | None:
+        if self.start_unix_s is None or not 0 <= self.start_unix_s + time_s < LATEST_UNIX_S:
+            return None
+        return Stamp(datetime.fromtimestamp(self.start_unix_s + time_s, timezone.utc), self.zoned)
+
+
+class UnstatedAltitude:
+    """A bare `altitude` counts from take-off if it starts at nought, and else roughly from sea level."""
+
+    def __init__(self, track: Track) -> None:
+        self._track = track
+        self._from_takeoff: bool | None = None
+
+    def sorted(
+        self, altitude_m: float | None, alt_amsl_m: float | None, above_takeoff_m: float | None
+    ) -> tuple[float | None, float | None]:
+        """Above sea level and above take-off; the stated ones come first."""
+        if altitude_m is None:
+            return alt_amsl_m, above_takeoff_m
+        if self._from_takeoff is None:
+            self._from_takeoff = abs(altitude_m) < ON_THE_GROUND_M and above_takeoff_m is None
+        if self._from_takeoff:
+            return alt_amsl_m, altitude_m if above_takeoff_m is None else above_takeoff_m
+        if alt_amsl_m is None:
+            alt_amsl_m, self._track.alt_sigma_m = altitude_m, UNSTATED_ALT_SIGMA_M
+        return alt_amsl_m, above_takeoff_m

@@ -1,6 +1,7 @@
 """MAVLink messages to a track, one at a time, for a live link and a log alike."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from sweep_core.geo.attitude import angles, quaternion_rotation
@@ -50,7 +51,7 @@ class MavlinkReader:
         if self.system_id not in (None, system):
             return
         if kind == "GIMBAL_DEVICE_ATTITUDE_STATUS":
-            self._gimbal_status(message, time_s)
+            add_gimbal_status(self.track, time_s, message.q, message.flags)
         elif kind == "MOUNT_ORIENTATION":
             # MAVLink 1 has no absolute yaw, and it reads as exactly 0.
             from_north = math.isfinite(message.yaw_absolute) and message.yaw_absolute != 0
@@ -76,8 +77,8 @@ class MavlinkReader:
         elif kind == "HOME_POSITION" and is_fix(message.latitude / 1e7, message.longitude / 1e7):
             self.track.takeoff = message.latitude / 1e7, message.longitude / 1e7
 
-    def _gimbal_status(self, message: Any, time_s: float) -> None:
-        if 0.5 < math.hypot(*message.q) < 2:
-            flags = message.flags
-            from_north = flags & YAW_IN_EARTH_FRAME or (flags & YAW_LOCK and not flags & YAW_IN_VEHICLE_FRAME)
-            self.track.add_gimbal(time_s, *angles(quaternion_rotation(message.q)), bool(from_north))
+
+def add_gimbal_status(track: Track, time_s: float, wxyz: Sequence[float], flags: int) -> None:
+    if 0.5 < math.hypot(*wxyz) < 2:
+        from_north = flags & YAW_IN_EARTH_FRAME or (flags & YAW_LOCK and not flags & YAW_IN_VEHICLE_FRAME)
+        track.add_gimbal(time_s, *angles(quaternion_rotation(wxyz)), bool(from_north))

@@ -6,7 +6,7 @@ from pathlib import Path
 from sweep_core.errors import InputError
 from sweep_core.formats.logs.flight_log import FlightLog
 
-READERS = {".tlog": "tlog"}
+READERS = {".tlog": "tlog", ".bin": "dataflash", ".ulg": "ulog", ".srt": "subtitles", ".csv": "csv_log"}
 
 
 def read_log(path: Path) -> FlightLog:

@@ -3,7 +3,7 @@
 import math
 
 from sweep_core.formats.photos.tags import Tags, numbers
-from sweep_core.geo.lens import FULL_FRAME_DIAGONAL_MM, camera_from_fov, pinhole, resized, zoomed
+from sweep_core.geo.lens import camera_from_35mm, camera_from_fov, pinhole, resized, zoomed
 from sweep_core.records.camera import Camera
 
 # Drone cameras with a 3:2 sensor. The others are 4:3, and crop it for other shapes.
@@ -50,11 +50,11 @@ def _nominal(tags: Tags, width: int, height: int, thermal: bool, zoom: float) ->
     if focal_35mm:
         if focal_mm and zoom > 1 and focal_35mm / focal_mm > MAX_CROP_FACTOR:
             focal_35mm /= zoom
-        aspect = width / height if thermal else _sensor_aspect(tags, width / height)
-        uncropped_px = max(width, height * aspect) * math.hypot(1, 1 / aspect)
         # The tag is a whole number, which matters for a wide lens.
         sigma_ratio = math.hypot(0.02 if zoom == 1 else 0.04, 0.3 / focal_35mm)
-        return pinhole(width, height, focal_35mm * uncropped_px / FULL_FRAME_DIAGONAL_MM, sigma_ratio)
+        return camera_from_35mm(
+            width, height, focal_35mm, None if thermal else _sensor_aspect(tags), sigma_ratio
+        )
     resolution = _positive(tags, "FocalPlaneXResolution")
     if focal_mm and resolution:
         unit_mm = MM_PER_RESOLUTION_UNIT.get(tags.number("FocalPlaneResolutionUnit") or 2, 25.4)
@@ -67,10 +67,10 @@ def _nominal(tags: Tags, width: int, height: int, thermal: bool, zoom: float) ->
     return None
 
 
-def _sensor_aspect(tags: Tags, image_aspect: float) -> float:
+def _sensor_aspect(tags: Tags) -> float | None:
     if tags.text("Model").upper().startswith(THREE_BY_TWO_MODELS):
         return 3 / 2
-    return 4 / 3 if image_aspect > 1.6 or tags.text("Make").upper().startswith(DRONE_MAKES) else image_aspect
+    return 4 / 3 if tags.text("Make").upper().startswith(DRONE_MAKES) else None
 
 
 def _calibrated(tags: Tags, width: int, height: int) -> Camera | None:

@@ -1,0 +1,1 @@
+"""What `locate`, `inspect`, `calibrate` and `prepare` do."""

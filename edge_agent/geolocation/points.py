@@ -1,0 +1,134 @@
+"""Pixels that a user has picked, read from a table and placed on the ground."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from edge_agent.sources.listing import Entry
+from edge_agent.sources.photo import Geometry
+from edge_agent.sources.recorded import Recording
+from sweep_core.errors import InputError
+from sweep_core.formats.tables import Columns, open_table
+from sweep_core.geo.locate import locate, locate_point, rays_through
+from sweep_core.geo.terrain import Terrain
+from sweep_core.records.sighting import Position, Ray
+
+ALIASES = {
+    "image": ("image", "filename", "file", "photo", "frame"),
+    "x": ("x", "xpx"),
+    "y": ("y", "ypx"),
+    "id": ("id", "marker"),
+    "frame": ("frame",),
+    "lat": ("lat", "latitude"),
+    "lon": ("lon", "longitude"),
+}
+EDGE_SLACK_PX = 1.5
+
+
+@dataclass(frozen=True)
+class Point:
+    line: int
+    image: str
+    x: float
+    y: float
+    id: str = ""
+    frame: int = 0
+    """In a video."""
+    surveyed: tuple[float, float] | None = None
+
+
+def read_points(path: Path, with_surveyed: bool = False) -> list[Point]:
+    points = []
+    with open_table(path, _find_columns, "the columns image, x and y") as table:
+        for row in table:
+            image, x, y = table.text(row, "image"), table.number(row, "x"), table.number(row, "y")
+            if not image or x is None or y is None:
+                raise table.fault("image, x and y each need a value")
+            lat, lon = (table.number(row, name) if with_surveyed else None for name in ("lat", "lon"))
+            surveyed = None if lat is None or lon is None else (lat, lon)
+            frame = round(table.number(row, "frame") or 0)
+            points.append(Point(table.line, image, x, y, table.text(row, "id"), frame, surveyed))
+    return points
+
+
+def geometries(points: Sequence[Point], recording: Recording) -> dict[tuple[str, int], Geometry | str]:
+    """By image and frame. Text says why there is none."""
+    by_name: dict[str, list[Entry]] = defaultdict(list)
+    for entry in recording.entries:
+        by_name[entry.path.name.casefold()].append(entry)
+    found: dict[tuple[str, int], Geometry | str] = {}
+    for image, frame in sorted({(point.image, point.frame) for point in points}):
+        try:
+            found[image, frame] = recording.geometry(_entry(image, by_name), frame)
+        except InputError as error:
+            found[image, frame] = str(error)
+    return found
+
+
+def locate_points(
+    points: Sequence[Point], known: dict[tuple[str, int], Geometry | str], terrain: Terrain | None
+) -> list[Position | str]:
+    """In the same order. Points that share an id all get the one position that fits their rays."""
+    rays = _rays(points, known)
+    groups: dict[str, list[Ray]] = defaultdict(list)
+    for point, ray in zip(points, rays, strict=True):
+        if point.id and isinstance(ray, Ray):
+            groups[point.id].append(ray)
+    fused = {name: locate_point(group, terrain) for name, group in groups.items() if len(group) > 1}
+    single = [isinstance(ray, Ray) and point.id not in fused for point, ray in zip(points, rays, strict=True)]
+    places = iter(
+        locate(
+            [ray for ray, alone in zip(rays, single, strict=True) if alone and isinstance(ray, Ray)], terrain
+        )
+    )
+    return [
+        ray if isinstance(ray, str) else next(places) if alone else fused[point.id]
+        for point, ray, alone in zip(points, rays, single, strict=True)
+    ]
+
+
+def _rays(points: Sequence[Point], known: dict[tuple[str, int], Geometry | str]) -> list[Ray | str]:
+    rows: dict[tuple[str, int], list[int]] = defaultdict(list)
+    for row, point in enumerate(points):
+        rows[point.image, point.frame].append(row)
+    rays: dict[int, Ray | str] = {}
+    for key, own in rows.items():
+        geometry = known[key]
+        if isinstance(geometry, str) or geometry.camera is None or geometry.pose is None:
+            reason = geometry if isinstance(geometry, str) else str(geometry.unlocated_reason)
+            rays.update(dict.fromkeys(own, reason))
+            continue
+        pixels = np.array([(points[row].x, points[row].y) for row in own])
+        inside = ((pixels >= -EDGE_SLACK_PX) & (pixels <= np.add(geometry.size, EDGE_SLACK_PX))).all(axis=1)
+        outside = "the pixel is outside the image, which is {}x{}".format(*geometry.size)
+        through = rays_through(geometry.camera, geometry.pose, np.where(inside[:, None], pixels, 0))
+        rays.update((row, ray if ok else outside) for row, ray, ok in zip(own, through, inside, strict=True))
+    return [rays[row] for row in range(len(points))]
+
+
+def _entry(image: str, by_name: dict[str, list[Entry]]) -> Entry:
+    """By its path from the folder, in either slash and any case, or by its bare name if that is unique."""
+    wanted = PurePosixPath(image.replace("\\", "/"))
+    named = by_name.get(wanted.name.casefold(), [])
+    exact = [entry for entry in named if entry.name == str(wanted)]
+    ending = [e for e in named if f"/{e.path.as_posix()}".casefold().endswith(f"/{wanted}".casefold())]
+    matches = exact or ending
+    if len(matches) != 1:
+        raise InputError(
+            f"{len(matches)} images have this name: give its folder too" if matches else "no such image"
+        )
+    return matches[0]
+
+
+def _find_columns(header: list[str]) -> Columns | None:
+    names = [re.sub(r"[^a-z]", "", cell) for cell in header]
+    columns: dict[str, int] = {}
+    for column, aliases in ALIASES.items():
+        free = [names.index(alias) for alias in aliases if alias in names]
+        if free := [index for index in free if index not in columns.values()]:
+            columns[column] = free[0]
+    return columns if {"image", "x", "y"} <= columns.keys() else None

@@ -1,0 +1,212 @@
+"""A video with its subtitles or log: which frames to search, and where each was taken."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property, partial
+
+import av
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_agent.sources import thermal
+from edge_agent.sources.alignment import (
+    MAX_PAIRS,
+    Alignment,
+    Pair,
+    align_by_fixes,
+    align_by_pictures,
+    zone_shift_s,
+)
+from edge_agent.sources.companions import Companions, mount_for
+from edge_agent.sources.listing import Entry
+from edge_agent.sources.matching import features_of, ties_between
+from edge_agent.sources.pending import PendingFrame, Skipped
+from edge_agent.sources.photo import Geometry
+from edge_agent.sources.video_file import VideoFile, upright
+from sweep_core.formats.logs.flight_log import FlightLog
+from sweep_core.formats.logs.subtitles import read_cues, read_subtitles
+from sweep_core.formats.photos.metadata import THERMAL_NAMES
+from sweep_core.formats.times import Stamp
+from sweep_core.geo.lens import camera_from_35mm
+from sweep_core.records.base import derived_id
+from sweep_core.records.camera import Camera
+from sweep_core.records.frame import Frame
+
+# A new frame is searched once the view has moved by this share, so all ground is seen three times or more.
+MAX_VIEW_SHIFT = 0.25
+MIN_LIKENESS = 0.15
+GLANCE_PX = 64
+PAIR_GAP_S = 0.8
+START_SIGMA_S = 1.5
+# Subtitles that name no lens: DJI's main cameras are 20 to 28 mm, and its thermal ones 38 to 58 mm.
+USUAL_FOCAL_35MM = {False: 25.0, True: 46.0}
+USUAL_FOCAL_SIGMA = 0.18
+# Video is often a slight crop of the sensor that its focal length is quoted for.
+STATED_FOCAL_SIGMA = 0.06
+
+
+class Video:
+    def __init__(self, entry: Entry, companions: Companions) -> None:
+        self._entry, self._companions = entry, companions
+        self.file = VideoFile(entry.path)
+        self._camera_file = companions.camera_file(entry.path.parent)
+        stated = bool(self._camera_file and self._camera_file.spectrum == "thermal")
+        self._thermal = stated or bool(THERMAL_NAMES.search(entry.path.stem))
+
+    def pending(self, interval_s: float) -> Iterator[PendingFrame | Skipped]:
+        """A frame every `interval_s`, more where the view moves fast, and the last one."""
+        video_id, chosen_s, chosen_glance, passed = self.file.content_id(), -math.inf, None, None
+        for item in self.file.frames():
+            if isinstance(item, str):
+                yield Skipped(self._entry.name, item)
+                continue
+            index, time_s, frame = item
+            passed = partial(self._pending, video_id, index, time_s, frame)
+            glance = _glance(frame) if interval_s else None
+            if not 0 <= time_s - chosen_s < interval_s - 1e-3 or _has_moved(chosen_glance, glance):
+                yield passed()
+                chosen_s, chosen_glance, passed = time_s, glance, None
+        if passed:
+            yield passed()
+
+    def geometry(self, time_s: float) -> Geometry:
+        alignment, stamp = self._alignment, self.file.stamp
+        stamp = stamp and Stamp(stamp.time + timedelta(seconds=time_s), stamp.zoned)
+        geometry = Geometry(self.file.size, stamp, self._thermal, self._camera(time_s), None, False)
+        if isinstance(alignment, str):
+            return replace(geometry, no_pose_reason=alignment)
+        pose = alignment.pose_at(time_s)
+        geometry = replace(geometry, stamp=alignment.log.stamp_at(time_s + alignment.offset_s) or stamp)
+        return (
+            replace(geometry, no_pose_reason=pose) if isinstance(pose, str) else replace(geometry, pose=pose)
+        )
+
+    def _pending(self, video_id: str, index: int, time_s: float, frame: av.VideoFrame) -> PendingFrame:
+        read = partial(self._frame, derived_id(video_id, index), index, time_s, frame, self.geometry(time_s))
+        return PendingFrame(self._entry.name, index, read)
+
+    def _frame(
+        self, frame_id: str, index: int, time_s: float, frame: av.VideoFrame, geometry: Geometry
+    ) -> Frame:
+        image = upright(frame)
+        is_thermal = self._thermal or thermal.looks_thermal(image)
+        if is_thermal:
+            image = thermal.white_hot(
+                image, black_hot=bool(self._camera_file and self._camera_file.black_hot)
+            )
+        whole = geometry.frame(frame_id, image, self._entry.name, is_thermal)
+        return replace(whole, index=index, stream_time_s=time_s)
+
+    def _camera(self, time_s: float) -> Camera | None:
+        if self._camera_file and self._camera_file.has_lens:
+            return self._camera_file.camera_for(*self.file.size)
+        if self.subtitles is None:
+            return None
+        if lenses := self.subtitles.lenses:
+            _, focal_35mm, zoom = lenses[max(bisect_right(lenses, (time_s, math.inf)) - 1, 0)]
+            # Whether the focal length has the digital zoom in it differs from model to model.
+            sigma_ratio = STATED_FOCAL_SIGMA + min(zoom - 1, 1) / 2
+            return camera_from_35mm(*self.file.size, focal_35mm * zoom, sigma_ratio=sigma_ratio)
+        is_thermal = self._thermal or self.file.size in thermal.SENSOR_SIZES
+        return camera_from_35mm(*self.file.size, USUAL_FOCAL_35MM[is_thermal], sigma_ratio=USUAL_FOCAL_SIGMA)
+
+    @cached_property
+    def subtitles(self) -> FlightLog | None:
+        given, path = self._companions.given_log, self._entry.path
+        if given and given.format == "subtitles":
+            return given
+        for beside in (path.with_suffix(suffix) for suffix in (".SRT", ".srt", ".Srt")):
+            if beside.is_file() and (log := read_subtitles(beside)).positions:
+                return log
+        if self.file.has_subtitles and (log := read_cues(path, self.file.cues())).positions:
+            return log
+        return None
+
+    @cached_property
+    def _alignment(self) -> Alignment | str:
+        """Subtitles share the video's clock. A log is preferred only if given, or if it has the angles."""
+        subtitles, given = self.subtitles, self._companions.given_log
+        own = subtitles and Alignment(subtitles, mount_for(subtitles, self._camera_file), 0)
+        if own and (own.log is given or (given is None and own.log.track.has_gimbal)):
+            return own
+        logs = self._companions.logs(self._entry.path.parent)
+        logs = [log for log in logs if log.path.stem == self._entry.path.stem] or logs
+        found = next(filter(None, (self._align(log, len(logs) == 1) for log in self._likeliest(logs))), None)
+        if found and (not own or given or found.log.track.has_gimbal):
+            for note in found.notes:
+                self._companions.note(f"{self._entry.name}: {note}")
+            return found
+        if own or not logs:
+            return own or "the video has no subtitles with a position, and no log: give one as telemetry"
+        return "the video could not be matched to the log: put its UTC start in its name, as 20240131T142501Z"
+
+    @property
+    def _start(self) -> Stamp | None:
+        """Subtitles give it to a fraction of a second."""
+        return (self.subtitles and self.subtitles.stamp_at(0)) or self.file.stamp
+
+    def _times(self) -> list[float]:
+        return list(self._start.unix_s + np.linspace(0, self.file.duration_s, 20)) if self._start else []
+
+    def _likeliest(self, logs: list[FlightLog]) -> list[FlightLog]:
+        shift_s = zone_shift_s(logs, self._times())
+        return [
+            log for log in logs if shift_s is not None and zone_shift_s([log], self._times()) == shift_s
+        ] or logs
+
+    def _align(self, log: FlightLog, alone: bool) -> Alignment | None:
+        notes = [] if log is self._companions.given_log else [f"using the log {log.path}"]
+        (first_s, last_s), stamp = log.span_s, self._start
+        shift_s, offset_s, sigma_s = zone_shift_s([log], self._times()), None, START_SIGMA_S
+        if stamp and shift_s is not None:
+            offset_s = stamp.unix_s + shift_s - (log.start_unix_s or 0)
+            sigma_s = 0 if stamp.zoned and stamp.unix_s % 1 else 0.3 if stamp.zoned else sigma_s
+        elif alone and abs(last_s - first_s - self.file.duration_s) <= 2 + 0.02 * self.file.duration_s:
+            offset_s = first_s  # Recorded together.
+        start = Alignment(log, mount_for(log, self._camera_file), offset_s or 0, sigma_s, notes=tuple(notes))
+        if self.subtitles and (by_fixes := align_by_fixes(start, _fixes(self.subtitles))):
+            return by_fixes
+        return align_by_pictures(start, self._pairs, guessed=offset_s is not None)
+
+    @cached_property
+    def _pairs(self) -> list[Pair]:
+        pairs = []
+        for first_s, first, second_s, second in self.file.pairs(MAX_PAIRS, PAIR_GAP_S):
+            before, after = self._camera(first_s), self._camera(second_s)
+            if before is None or after is None:
+                break
+            if ties := ties_between(features_of(first, before), features_of(second, after)):
+                pairs.append(Pair(first_s, second_s, ties))
+        return pairs
+
+
+def _fixes(log: FlightLog) -> list[tuple[float, float, float]]:
+    positions = log.track.positions
+    rows = np.unique(np.linspace(0, len(positions.times) - 1, 40).astype(int))
+    return [(positions.times[row], positions.row(row)[0], positions.row(row)[1]) for row in rows]
+
+
+def _glance(frame: av.VideoFrame) -> NDArray[np.float32]:
+    """A tiny grey copy, read straight from the decoder's brightness plane where it has one."""
+    if not frame.format.is_planar:
+        frame = frame.reformat(4 * GLANCE_PX, 4 * GLANCE_PX, "gray")
+    plane, kind = frame.planes[0], np.dtype(np.uint8 if frame.format.components[0].bits <= 8 else np.uint16)
+    rows = np.frombuffer(plane, kind).reshape(-1, plane.line_size // kind.itemsize)[
+        : frame.height, : frame.width
+    ]
+    sampled = cv2.resize(rows, (4 * GLANCE_PX, 4 * GLANCE_PX), interpolation=cv2.INTER_NEAREST)
+    small = cv2.resize(sampled, (GLANCE_PX, GLANCE_PX), interpolation=cv2.INTER_AREA).astype(np.float32)
+    return np.asarray(small - small.mean(), np.float32)
+
+
+def _has_moved(chosen: NDArray[np.float32] | None, glance: NDArray[np.float32] | None) -> bool:
+    if chosen is None or glance is None:
+        return True
+    if np.abs(glance - chosen).max() < 8:
+        return False
+    shift, likeness = cv2.phaseCorrelate(chosen, glance)
+    return likeness < MIN_LIKENESS or max(map(abs, shift)) > MAX_VIEW_SHIFT * GLANCE_PX

@@ -1,0 +1,142 @@
+"""The telemetry that DJI aircraft write as a video's subtitles. The track's clock is the video's."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from sweep_core.formats.logs.flight_log import UNSTATED_ALT_SIGMA_M, FlightLog, UnstatedAltitude
+from sweep_core.formats.times import find_stamp
+from sweep_core.geo.geodesy import is_fix
+
+Cue = tuple[float | None, str]
+"""Its second in the video, where the file says, and its text."""
+
+MAX_CUE_CHARACTERS = 4096
+REPEAT_S = 1.0
+METRES_PER_DEGREE = 111_000
+_NUMBER = r"([+-]?\d{1,9}(?:\.\d{1,15})?)(?!\d|,\d+[\]m])"
+_TIMECODE = re.compile(r"(\d{1,4}):(\d\d):(\d\d)[,.](\d{1,3})\s*-->")
+_NAMED = re.compile(rf"\b([a-z_]{{1,16}})(?: ?: ?|(?<=\bh) ){_NUMBER}")
+_BRACKETED = re.compile(
+    rf"\b(gps|rtk|home|g\.pry|f\.pry) ?\(\s*{_NUMBER}°?,\s*{_NUMBER}°?(?:,\s*{_NUMBER}(m)?)?"
+)
+_GROUPED = re.compile(rf"\b(drone|gimbal) ?: ?yaw ?: ?{_NUMBER},? pitch ?: ?{_NUMBER},? roll ?: ?{_NUMBER}")
+
+
+def read_subtitles(path: Path) -> FlightLog:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return read_cues(path, _cues(iter(lambda: file.readline(MAX_CUE_CHARACTERS), "")))
+
+
+def read_cues(path: Path, cues: Iterable[Cue]) -> FlightLog:
+    reader = _Reader(FlightLog(path, "subtitles", zoned=False, details={"records": 0}))
+    for time_s, text in cues:
+        reader.read(time_s, text[:MAX_CUE_CHARACTERS])
+    return reader.finished()
+
+
+def _cues(lines: Iterable[str]) -> Iterator[Cue]:
+    """A cue starts at a line that holds only its number, or at a second timecode."""
+    time_s, text = None, ""
+    for line in lines:
+        line = line.strip()
+        timecode = _TIMECODE.match(line)
+        if line.isdigit() or (timecode and (text or time_s is not None)):
+            if text or time_s is not None:
+                yield time_s, text
+            time_s, text = None, ""
+        if timecode:
+            hours, minutes, seconds, fraction = timecode.groups()
+            time_s = 3600 * int(hours) + 60 * int(minutes) + float(f"{seconds}.{fraction}")
+        elif line and not line.isdigit() and len(text) < MAX_CUE_CHARACTERS:
+            text += line + "\n"
+    if text or time_s is not None:
+        yield time_s, text
+
+
+class _Reader:
+    def __init__(self, log: FlightLog) -> None:
+        self._log = log
+        self._altitude = UnstatedAltitude(log.track)
+        self._decimals = 0
+        self._kept: tuple[float, object] = (-math.inf, None)
+        self._held: tuple[float, float, float, float | None, float | None] | None = None
+        # DJI's sea level is a barometer's, and its cameras all hang on gimbals.
+        log.track.alt_sigma_m, log.track.always_stabilised = UNSTATED_ALT_SIGMA_M, True
+
+    def read(self, time_s: float | None, text: str) -> None:
+        log = self._log
+        log.details["records"] += 1
+        if (time_s is None or log.start_unix_s is None) and (stamp := find_stamp(text)):
+            if log.start_unix_s is None:
+                log.start_unix_s = stamp.unix_s - (time_s or 0)
+            time_s = stamp.unix_s - log.start_unix_s if time_s is None else time_s
+        if time_s is None:
+            return
+        text = text.lower()
+        named = dict(_NAMED.findall(text))
+        groups = {name: values for name, *values in _BRACKETED.findall(text)}
+        groups |= {name: values for name, *values in _GROUPED.findall(text)}
+        self._position(time_s, named, groups)
+        self._angles(time_s, named, groups)
+        self._lens(time_s, named)
+
+    def finished(self) -> FlightLog:
+        if self._held:
+            self._log.track.add_position(*self._held)
+        # Four decimals are steps of 11 m, and the truth is anywhere within a step.
+        rounding_m = METRES_PER_DEGREE / 10**self._decimals / math.sqrt(12)
+        self._log.track.horizontal_sigma_m = math.hypot(1.5, min(rounding_m, 3.3))
+        return self._log
+
+    def _position(self, time_s: float, named: dict[str, str], groups: dict[str, list[str]]) -> None:
+        lat, lon = named.get("latitude"), named.get("longitude") or named.get("longtitude")
+        lat_first = False
+        if fix := groups.get("rtk") or groups.get("gps"):
+            # Only the Matrice 300, which puts a unit on the third number, writes the latitude first.
+            lat_first = abs(float(fix[1])) > 90 or (bool(fix[3]) and abs(float(fix[0])) <= 90)
+            lat, lon = (fix[0], fix[1]) if lat_first else (fix[1], fix[0])
+        if lat is None or lon is None or not is_fix(float(lat), float(lon)):
+            return
+        if home := groups.get("home"):
+            takeoff = (float(home[not lat_first]), float(home[lat_first]))
+            near = is_fix(*takeoff) and math.dist(takeoff, (float(lat), float(lon))) < 1
+            self._log.track.takeoff = takeoff if near else self._log.track.takeoff
+        self._log.positions += 1
+        self._decimals = max(self._decimals, len(lat.partition(".")[2]))
+        height_m = _first(named, "rel_alt", "h", "barometer", "hb")
+        heights = self._altitude.sorted(_first(named, "altitude"), _first(named, "abs_alt"), height_m)
+        self._held = (time_s, float(lat), float(lon), *heights)
+        # Each frame repeats the last fix until the next. Only its first frame says when it was true.
+        if (lat, lon) != self._kept[1] or time_s - self._kept[0] >= REPEAT_S:
+            self._log.track.add_position(*self._held)
+            self._kept = time_s, (lat, lon)
+
+    def _angles(self, time_s: float, named: dict[str, str], groups: dict[str, list[str]]) -> None:
+        if body := groups.get("drone") or _yaw_first(groups.get("f.pry")):
+            self._log.attitudes += 1
+            self._log.track.add_attitude(time_s, *map(float, body))
+        gimbal = groups.get("gimbal") or _yaw_first(groups.get("g.pry"))
+        if "gb_yaw" in named and "gb_pitch" in named:
+            gimbal = [named["gb_yaw"], named["gb_pitch"], named.get("gb_roll", "0")]
+        if gimbal:
+            yaw_deg, pitch_deg, roll_deg = map(float, gimbal)
+            self._log.track.add_gimbal(time_s, yaw_deg, pitch_deg, roll_deg, yaw_from_north=True)
+
+    def _lens(self, time_s: float, named: dict[str, str]) -> None:
+        """Whole numbers are tenths of a millimetre and ten-thousandths of a ratio."""
+        focal_mm, zoom = _first(named, "focal_len") or 0, _first(named, "dzoom_ratio") or 1
+        if "." not in named.get("focal_len", ".") and focal_mm >= 100:
+            focal_mm /= 10
+        lens = focal_mm, max(zoom / 10_000 if zoom >= 1000 else zoom, 1)
+        if 4 <= focal_mm <= 10_000 and (not self._log.lenses or self._log.lenses[-1][1:] != lens):
+            self._log.lenses.append((time_s, *lens))
+
+
+def _first(named: dict[str, str], *names: str) -> float | None:
+    return next((float(named[name]) for name in names if name in named), None)
+
+
+def _yaw_first(pitch_roll_yaw: list[str] | None) -> list[str] | None:
+    return [pitch_roll_yaw[2], *pitch_roll_yaw[:2]] if pitch_roll_yaw and pitch_roll_yaw[2] else None
