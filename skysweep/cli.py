@@ -8,6 +8,7 @@ from edge_agent.commands import geolocation, live, outbox, scan
 from fog_pipeline import commands as fog
 from gcs_server.commands import station
 from harmonizer_training.commands import composites, detector, model_import, model_library
+from skysweep import plan
 from skysweep.demo import commands as demo
 from sweep_core.errors import SkysweepError
 
@@ -26,7 +27,7 @@ def _group(summary: str, *members: typer.Typer) -> typer.Typer:
 
 app = _group(
     "Drone search and rescue: finds people in aerial frames and puts them on a map.",
-    *(module.app for module in (demo, scan, station, live, geolocation, outbox)),
+    *(module.app for module in (demo, scan, station, live, plan, geolocation, outbox)),
 )
 app.add_typer(_group("Judge haze and find movement in fog.", fog.app), name="fog")
 app.add_typer(_group("Import and choose detectors.", model_import.app, model_library.app), name="model")

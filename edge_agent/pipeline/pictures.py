@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 
 from sweep_core.geo.lens import resized
+from sweep_core.geo.terrain import Terrain
+from sweep_core.geo.view import View
 from sweep_core.records.base import Box
 from sweep_core.records.delivery import Keyframe
 from sweep_core.records.frame import Frame, Image
@@ -54,7 +56,7 @@ def shrunk(image: Image, longest_px: int) -> Image:
     return np.asarray(cv2.resize(image, size), np.uint8)
 
 
-def keyframe_of(frame: Frame, longest_px: int | None = None) -> Keyframe:
+def keyframe_of(frame: Frame, longest_px: int | None = None, terrain: Terrain | None = None) -> Keyframe:
     """The whole frame with its pose, for the station's map."""
     image = shrunk(frame.image, longest_px) if longest_px else frame.image
     return Keyframe(
@@ -65,8 +67,17 @@ def keyframe_of(frame: Frame, longest_px: int | None = None) -> Keyframe:
         spectrum=frame.spectrum,
         camera=frame.camera and resized(frame.camera, image.shape[1], image.shape[0]),
         pose=frame.pose,
+        corners=_ground_corners(frame, terrain),
         jpeg=encode_jpeg(image, KEYFRAME_QUALITY),
     )
+
+
+def _ground_corners(frame: Frame, terrain: Terrain | None) -> tuple[tuple[float, float], ...] | None:
+    if frame.camera is None or frame.pose is None:
+        return None
+    pixels = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * (frame.camera.width - 1, frame.camera.height - 1)
+    ground = View(frame.camera, frame.pose, terrain).to_ground(pixels)[:, :2]
+    return tuple((lon, lat) for lat, lon in ground.tolist()) if np.isfinite(ground).all() else None
 
 
 def _picture(image: Image, sighting: Sighting, box: Box, kind: PictureKind) -> Picture:

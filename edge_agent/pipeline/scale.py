@@ -12,8 +12,8 @@ from sweep_core.inference.detector import OVERLAP_PERSONS
 from sweep_core.inference.tiling import Region
 from sweep_core.records.frame import Frame
 from sweep_core.records.pose import Pose
+from sweep_core.search import PERSON_LENGTH_M
 
-PERSON_LENGTH_M = 1.7
 # Few scales mean few tile sizes. Enlarging further adds only time.
 SCALES = tuple(2 ** (step / 2) for step in range(-6, 3))
 # A network finds people from somewhat under its best size to well over it.

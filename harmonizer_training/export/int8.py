@@ -1,14 +1,13 @@
 """An 8-bit copy of a bundle's network for x86 processors, made without any of the user's data.
 
-Generated pictures give each channel's range and mean. The copy is kept only if, on other pictures, it
-strays from the original by no more than the original does when a picture is merely saved as a JPEG.
+Generated pictures give each channel's range and mean. The copy is kept only if, on other pictures, its
+scores stay close to the original's.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 import onnx
 from numpy.typing import NDArray
@@ -22,8 +21,9 @@ from sweep_core.inference.bundle import INPUT_NAME, INT8_FILE, Bundle
 PER_CHANNEL_OPSET = 13
 PICTURE_PX = 320
 CALIBRATION_SEEDS = range(12)
-CHECK_SEEDS = range(100, 104)
-CHECK_JPEG_QUALITY = 75
+CHECK_SEEDS = range(100, 108)
+# A rougher copy of the COCO YOLOv5n, which drifted by 0.4, lost a point of AP50 on real people.
+MAX_DRIFT = 0.33
 # Real people excite channels that generated pictures leave quiet, so ranges are widened and evened out.
 RANGE_MARGIN = 1.4
 LEAST_RANGE_SHARE = 0.8
@@ -56,10 +56,8 @@ def add_int8(bundle: Bundle) -> Bundle:
         return bundle
     width, height = bundle.manifest.input.fixed_size or (PICTURE_PX, PICTURE_PX)
     quantized = _Quantizer(model, [probe_picture(width, height, seed) for seed in CALIBRATION_SEEDS]).run()
-    if (
-        quantized is None
-        or drift(model, quantized, [probe_picture(width, height, seed) for seed in CHECK_SEEDS]) > 1
-    ):
+    checks = [probe_picture(width, height, seed) for seed in CHECK_SEEDS]
+    if quantized is None or not drift(model, quantized, checks) <= MAX_DRIFT:
         return bundle
     (bundle.folder / INT8_FILE).write_bytes(quantized.SerializeToString())
     return Bundle.seal(bundle.folder, bundle.manifest)
@@ -68,19 +66,11 @@ def add_int8(bundle: Bundle) -> Bundle:
 def drift(
     original: onnx.ModelProto, variant: onnx.ModelProto, pictures: Sequence[NDArray[np.uint8]]
 ) -> float:
-    """How far the variant's scores are from the original's, in units of what JPEG compression does to them."""
-
-    def log_scores(model: onnx.ModelProto, shown: Sequence[NDArray[np.uint8]]) -> Floats:
-        return np.log(np.array([boxes[..., 4] for (boxes,) in _answers(model, shown)]) + np.float32(1e-9))
-
-    jpegs = (
-        cv2.imencode(".jpg", picture[0], [cv2.IMWRITE_JPEG_QUALITY, CHECK_JPEG_QUALITY])[1]
-        for picture in pictures
+    """The root mean square change in the logarithm of the candidates' scores."""
+    before, after = (
+        np.array([boxes[..., 4] for (boxes,) in _answers(model, pictures)]) for model in (original, variant)
     )
-    saved = [np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8)[None] for jpeg in jpegs]
-    expected = log_scores(original, pictures)
-    error, yardstick = log_scores(variant, pictures) - expected, log_scores(original, saved) - expected
-    return float(np.linalg.norm(error) / max(float(np.linalg.norm(yardstick)), 1e-12))
+    return float(np.sqrt(np.mean(np.log((after + 1e-9) / (before + 1e-9)) ** 2)))
 
 
 class _Quantizer:

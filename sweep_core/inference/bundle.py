@@ -59,7 +59,7 @@ class Bundle:
         for required in (MANIFEST_FILE, NETWORK_FILE):
             if not (folder / required).is_file():
                 raise InputError(
-                    f"{folder} is not a model bundle: it has no {required}; make one with `skysweep model import`"
+                    f"{folder} is not a model bundle, as `skysweep model import` makes: it has no {required}"
                 )
         try:
             manifest = Manifest.model_validate_json(

@@ -19,10 +19,6 @@ def models_folder() -> Path:
     return home_folder() / "models"
 
 
-def installed_bundles() -> list[Bundle]:
-    return [Bundle.open(folder) for folder in _installed_folders().values()]
-
-
 def default_folders() -> dict[Spectrum, Path]:
     starter = SHIPPED_FOLDER / STARTER
     return {"colour": starter, "thermal": starter} | _chosen_defaults()
@@ -32,7 +28,7 @@ def choose_bundle(name_or_folder: str | Path | None, spectrum: Spectrum = "colou
     """The bundle that was asked for, or else the default for this kind of camera."""
     if name_or_folder is None:
         return Bundle.open(default_folders()[spectrum])
-    path, installed = Path(name_or_folder), _installed_folders()
+    path, installed = Path(name_or_folder), installed_folders()
     if not (path / MANIFEST_FILE).exists() and str(name_or_folder) in installed:
         path = installed[str(name_or_folder)]
     if path.is_file():
@@ -57,7 +53,7 @@ def set_default(name_or_folder: str | Path) -> Bundle:
     return bundle
 
 
-def _installed_folders() -> dict[str, Path]:
+def installed_folders() -> dict[str, Path]:
     return {
         manifest.parent.name: manifest.parent
         for root in (SHIPPED_FOLDER, models_folder())

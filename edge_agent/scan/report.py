@@ -1,0 +1,74 @@
+"""The scan's report: pages that need nothing but a browser."""
+
+import base64
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import simplejpeg
+
+from edge_agent.scan.journal import Journal
+from edge_agent.scan.results import best_look, replacing
+from edge_agent.scan.sketch_map import sketch_map
+from edge_agent.scan.summary import Summary
+from sweep_core.records.base import Box
+from sweep_core.records.sighting import Look, Sighting
+from sweep_core.search.merging import Hit
+
+# About 20 MB, which a phone still opens.
+HITS_PER_PAGE = 2000
+
+
+@dataclass(frozen=True)
+class _Crop:
+    base64: str
+    width: int
+    height: int
+    box: Box | None
+
+
+@dataclass(frozen=True)
+class _Card:
+    number: int
+    hit: Hit
+    best: Sighting
+    look: Look
+    crop: _Crop | None
+
+
+def write_report(folder: Path, journal: Journal, hits: Sequence[Hit], summary: Summary) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    template = templates.get_template("report.html.jinja")
+    page_count = max(1, math.ceil(len(hits) / HITS_PER_PAGE))
+    pages = ["report.html", *(f"report-{number}.html" for number in range(2, page_count + 1))]
+    for stale in folder.glob("report-*.html"):
+        if stale.stem.removeprefix("report-").isdigit() and stale.name not in pages:
+            stale.unlink()
+    for first, page in zip(range(0, page_count * HITS_PER_PAGE, HITS_PER_PAGE), pages, strict=True):
+        shown = enumerate(hits[first : first + HITS_PER_PAGE], first + 1)
+        with replacing(folder / page) as stream:
+            stream.writelines(
+                template.generate(
+                    summary=summary,
+                    page=page,
+                    pages=pages,
+                    map=None if first else sketch_map(journal.footprints(), hits[:HITS_PER_PAGE]),
+                    cards=(_card(number, hit, journal) for number, hit in shown),
+                )
+            )
+
+
+def _card(number: int, hit: Hit, journal: Journal) -> _Card:
+    best, crop = journal.sighting(hit.best_sighting_id), None
+    if picture := journal.crop(best.id):
+        height, width, *_ = simplejpeg.decode_jpeg_header(picture.jpeg)
+        crop = _Crop(base64.b64encode(picture.jpeg).decode(), width, height, picture.box)
+    return _Card(number, hit, best, best_look(best), crop)

@@ -1,0 +1,138 @@
+"""Searches a recording: frames are decoded and searched ahead on threads, and come back in order."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
+
+from edge_agent.pipeline.search import Findings, FrameSearch
+from edge_agent.sources.pending import PendingFrame, Skipped
+from sweep_core.geo.terrain import Terrain
+from sweep_core.inference.detector import Detector
+from sweep_core.inference.library import choose_bundle
+from sweep_core.records.base import derived_id
+from sweep_core.records.camera import Spectrum
+from sweep_core.records.frame import Frame
+from sweep_core.records.sighting import PictureKind
+
+if TYPE_CHECKING:
+    from edge_agent.pipeline.stream import StreamSearch
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+
+@dataclass(frozen=True)
+class Searched:
+    frame: Frame
+    key: str
+    """Tells this search of this frame from any other."""
+    search: FrameSearch
+    findings: Findings | None
+    """None for a frame that an interrupted scan had already searched."""
+
+
+class Searches:
+    """One search for each kind of camera, whose detector is loaded when its first frame comes."""
+
+    def __init__(
+        self,
+        model: str | None,
+        backend: str,
+        terrain: Terrain | None,
+        min_score: float | None,
+        picture_kinds: Sequence[PictureKind],
+    ) -> None:
+        self._model, self._backend = model, backend
+        colour = FrameSearch(Detector(choose_bundle(model), backend), terrain, min_score, picture_kinds)
+        self._by_spectrum: dict[Spectrum, FrameSearch] = {"colour": colour}
+        self._opening = threading.Lock()
+
+    def __enter__(self) -> "Searches":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for search in self._by_spectrum.values():
+            search.detector.close()
+
+    def __getitem__(self, spectrum: Spectrum) -> FrameSearch:
+        with self._opening:
+            if spectrum not in self._by_spectrum:
+                search, bundle = self._by_spectrum["colour"], choose_bundle(self._model, spectrum)
+                if bundle != search.detector.bundle:
+                    search = replace(search, detector=Detector(bundle, self._backend))
+                self._by_spectrum[spectrum] = search
+            return self._by_spectrum[spectrum]
+
+
+def search_recording(
+    recording: Iterable[PendingFrame | Skipped],
+    searches: Searches,
+    is_done: Callable[[str], bool],
+    every_frame: bool = False,
+) -> Iterator[Searched | Skipped]:
+    """A video's last frame comes twice, the second time with the last word on what was tracked."""
+
+    def prepare(pending: PendingFrame | Skipped) -> tuple[Searched | Skipped, bool]:
+        frame = pending if isinstance(pending, Skipped) else pending.decode()
+        if isinstance(frame, Skipped):
+            return frame, False
+        search = searches[frame.spectrum]
+        result = Searched(frame, derived_id(frame.id, frame.name, search.detector.bundle.label), search, None)
+        if is_done(result.key):
+            return result, False
+        if frame.stream_time_s is None:
+            return replace(result, findings=search.search(frame)), False
+        return result, True
+
+    video = _Video(every_frame)
+    # One frame more than the detector has lanes, so that the next is decoded before a lane falls idle.
+    for result, is_video in _ahead(prepare, recording, searches["colour"].detector.backend.lanes + 1):
+        if is_video and isinstance(result, Searched):
+            yield from video.search(result)
+        else:
+            yield result
+    yield from video.finish()
+
+
+class _Video:
+    """Follows people from frame to frame, starting afresh with each file."""
+
+    def __init__(self, every_frame: bool) -> None:
+        self._every_frame = every_frame
+        self._current: tuple[StreamSearch, Searched] | None = None
+
+    def search(self, result: Searched) -> Iterator[Searched]:
+        # Imported here so that a scan of photos does not wait for it.
+        from edge_agent.pipeline.stream import StreamSearch
+
+        if self._current:
+            last = self._current[1].frame
+            if result.frame.name != last.name or result.frame.index <= last.index:
+                yield from self.finish()
+        stream = self._current[0] if self._current else StreamSearch(result.search, self._every_frame)
+        self._current = stream, result
+        yield replace(result, findings=stream.search(result.frame))
+
+    def finish(self) -> Iterator[Searched]:
+        if self._current:
+            stream, last = self._current
+            self._current = None
+            yield replace(last, findings=stream.finish())
+
+
+def _ahead(work: Callable[[_In], _Out], items: Iterable[_In], count: int) -> Iterator[_Out]:
+    """Like `map`, with `count` items under way and no more in memory."""
+    under_way: deque[Future[_Out]] = deque()
+    pool = ThreadPoolExecutor(count, "frames")
+    try:
+        for item in items:
+            under_way.append(pool.submit(work, item))
+            if len(under_way) > count:
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,44 @@
+"""Sends a scan's findings to a station while the scan goes on."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from edge_agent.delivery.http import HttpSender, StationUnreachable
+from edge_agent.delivery.outbox import Outbox
+from edge_agent.pipeline.pictures import keyframe_of
+from edge_agent.scan.searching import Searched
+from sweep_core.errors import SkysweepError
+from sweep_core.link.credentials import StationAccess
+
+# Enough for the dashboard's map; the crops are at full resolution.
+KEYFRAME_PX = 2048
+
+
+class Uplink:
+    """What cannot be sent waits in the outbox for the next run."""
+
+    def __init__(self, outbox_path: Path, access: StationAccess, warn: Callable[[str], None]) -> None:
+        self._outbox = Outbox(outbox_path, incident_id=access.incident_id)
+        self._sender = HttpSender(self._outbox, access)
+        try:
+            self._sender.check()
+        except StationUnreachable as error:
+            warn(f"{error}; searching meanwhile")
+        self._sender.start()
+
+    def close(self) -> None:
+        self._sender.close()
+        self._outbox.close()
+
+    def send(self, result: Searched) -> None:
+        if found := result.findings:
+            keyframes = (
+                [keyframe_of(result.frame, KEYFRAME_PX, result.search.terrain)] if found.footprints else []
+            )
+            self._outbox.add(found.sightings, found.pictures, found.footprints, keyframes)
+
+    def finish(self) -> None:
+        if left := self._sender.drain():
+            raise SkysweepError(
+                f"{left} did not reach the station ({self._sender.problem}); run the same command to send them"
+            )

@@ -1,0 +1,86 @@
+import shutil
+import subprocess
+import sys
+from importlib.metadata import distributions
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from support.yolo_exports import DecodedYolov5
+
+from harmonizer_training.network import load_weights
+from sweep_core.errors import InputError
+from sweep_core.inference.backends import open_backend
+from sweep_core.inference.bundle import Bundle
+from sweep_core.inference.library import choose_bundle, default_folders, models_folder, set_default
+
+HAS_GPU = bool(shutil.which("nvidia-smi") and list(distributions(name="onnxruntime-gpu")))
+CUDA = pytest.param("cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")])
+
+
+@pytest.fixture(scope="module")
+def people(shared_data):
+    """A real picture, and the rows that PyTorch gives for it with all 80 classes."""
+    image = cv2.imread(str(shared_data / "composite/parts_ccp/images/0001.jpg"))
+    image = cv2.resize(image, (192, 288))
+    network = DecodedYolov5(load_weights(shared_data / "models/yolov5n-coco.safetensors"))
+    with torch.inference_mode():
+        rows = network(torch.from_numpy(image[..., ::-1] / np.float32(255)).permute(2, 0, 1)[None])[0].numpy()
+    return image, np.c_[rows[:, :4], rows[:, 4] * rows[:, 5]]
+
+
+@pytest.mark.parametrize("name", ["onnxruntime", "openvino-float", "openvino", CUDA])
+def test_each_backend_gives_the_boxes_of_the_original_network(coco_bundle, people, name):
+    image, expected = people
+    found = open_backend(name, Bundle.open(coco_bundle)).run(np.stack([image, image]))
+    strong = expected[:, 4] > 0.5
+    assert strong.any()
+    # OpenVINO computes in 8 bits, or in bfloat16 where the processor has it.
+    pixels, score = (0.01, 0.0001) if name == "onnxruntime" else (4, 0.05)
+    error = np.abs(found[1] - expected)[strong].mean(axis=0)
+    assert error[:4].max() < pixels
+    assert error[4] < score
+
+
+def test_loading_the_backends_starts_no_telemetry():
+    check = (
+        "import sys, os, sweep_core.inference.backends.openvino, sweep_core.inference.backends.onnxruntime;"
+        "print([name for name in sys.modules if name.startswith('openvino_telemetry')],"
+        " os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "[] 1"
+
+
+@pytest.mark.skipif(HAS_GPU, reason="needs a machine without a GPU")
+@pytest.mark.gpu
+def test_cuda_without_a_gpu_is_refused_and_never_run_on_the_cpu(coco_bundle):
+    with pytest.raises(InputError, match="cuda"):
+        open_backend("cuda", Bundle.open(coco_bundle))
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "cause"),
+    [
+        ("model.onnx", b"cut short", "model.onnx is damaged"),
+        ("model-int8-cpu.onnx", b"cut short", "int8-cpu.onnx is damaged"),
+        ("manifest.json", b"{", "Invalid JSON"),
+        ("manifest.json", b'{"name": "x", "format_version": 2}', "format_version"),
+        ("manifest.json", b'{"name": "x", "treshold": 0.2}', "treshold"),
+    ],
+)
+def test_a_damaged_bundle_is_refused_by_name(coco_bundle, tmp_path, name, contents, cause):
+    shutil.copytree(coco_bundle, tmp_path / "bundle")
+    (tmp_path / "bundle" / name).write_bytes(contents)
+    with pytest.raises(InputError, match=cause):
+        Bundle.open(tmp_path / "bundle")
+
+
+def test_a_default_holds_only_for_the_cameras_that_it_was_trained_for(coco_bundle, tmp_path, monkeypatch):
+    monkeypatch.setenv("SKYSWEEP_HOME", str(tmp_path))
+    shipped = default_folders()
+    shutil.copytree(coco_bundle, models_folder() / "mine")
+    assert default_folders() == shipped
+    set_default("mine")
+    assert choose_bundle(None, "colour").folder.name == "mine"
+    assert default_folders()["thermal"] == shipped["thermal"]
