@@ -1,13 +1,14 @@
 """What Skysweep understands of a file, as plain data."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
-from edge_agent.sources.suffixes import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from sweep_core.errors import InputError
 from sweep_core.formats.logs.flight_log import FlightLog
 from sweep_core.formats.logs.reading import READERS, read_log
+from sweep_core.formats.pictures.suffixes import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from sweep_core.geo.track import UNKNOWN_TILT_SIGMA_DEG
 from sweep_core.records.pose import Pose
 
@@ -31,13 +32,30 @@ def describe(path: Path) -> Description:
             return _photo(path) if suffix in PHOTO_SUFFIXES else _video(path)
         except InputError as error:
             raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
-    if suffix == ".toml":
+    if suffix == ".toml" or (suffix == ".json" and _is_camera_json(path)):
         return _camera(path)
-    raise InputError(f"{path}: not a kind of file that Skysweep reads")
+    return _mission_or_area(path)
+
+
+def _is_camera_json(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(re.search(rb'"(K|fx|horizontal_fov_deg|focal_mm|focal_35mm|mount)"\s*:', file.read(4096)))
+
+
+def _mission_or_area(path: Path) -> Description:
+    from sweep_core.formats.areas.files import AREA_SUFFIXES, describe_areas
+    from sweep_core.formats.missions.files import describe_mission, is_mission_file
+
+    if is_mission_file(path):
+        return describe_mission(path)
+    if path.suffix.lower() in AREA_SUFFIXES:
+        return describe_areas(path)
+    raise InputError(f"{path}: not a photo, video, subtitle file, log, terrain model, mission or area")
 
 
 def _photo(path: Path) -> Description:
-    from edge_agent.sources.photo import geometry_of, peek, read_photo
+    from edge_agent.sources.photo import geometry_of
+    from sweep_core.formats.pictures.photo_file import peek, read_picture
 
     tags = peek(path)
     if tags.is_elevation:
@@ -45,7 +63,7 @@ def _photo(path: Path) -> Description:
     geometry = geometry_of(tags, path.name, None)
     spectrum, not_searchable = "thermal" if geometry.thermal else "colour", None
     try:
-        spectrum = read_photo(path, path.name).spectrum
+        spectrum = read_picture(path)[1]
     except InputError as error:
         not_searchable = str(error)
     time, camera = str(geometry.stamp) if geometry.stamp else None, geometry.camera
@@ -71,8 +89,8 @@ def _photo(path: Path) -> Description:
 
 def _video(path: Path) -> Description:
     from edge_agent.sources.companions import Companions
-    from edge_agent.sources.listing import Entry
     from edge_agent.sources.video import Video
+    from sweep_core.formats.pictures.listing import Entry
 
     video = Video(Entry(path, path.name, "video"), Companions([], None, None))
     file = video.file

@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from edge_agent.sources.listing import Entry
 from edge_agent.sources.photo import Geometry
 from edge_agent.sources.recorded import Recording
 from sweep_core.errors import InputError
+from sweep_core.formats.pictures.listing import Entry
 from sweep_core.formats.tables import Columns, open_table
 from sweep_core.geo.locate import locate, locate_point, rays_through
 from sweep_core.geo.terrain import Terrain

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_agent.sources import pixels
 from edge_agent.sources.alignment import (
     MAX_PAIRS,
     Alignment,
@@ -20,12 +19,14 @@ from edge_agent.sources.alignment import (
     zone_shift_s,
 )
 from edge_agent.sources.companions import Companions, mount_for
-from edge_agent.sources.listing import Entry
 from edge_agent.sources.matching import Features, features_of, ties_between
-from edge_agent.sources.photo import Geometry, frame_of, geometry_of, load, peek
+from edge_agent.sources.photo import Geometry, frame_of, geometry_of
 from edge_agent.sources.yaw_check import Comparison, checked, compare
 from sweep_core.errors import InputError
 from sweep_core.formats.logs.flight_log import FlightLog
+from sweep_core.formats.pictures import pixels
+from sweep_core.formats.pictures.listing import Entry
+from sweep_core.formats.pictures.photo_file import load, peek
 from sweep_core.geo.casting import ASSUMED_HEIGHT_M
 from sweep_core.geo.geodesy import distance_m
 from sweep_core.records.frame import Frame
@@ -91,7 +92,7 @@ class Album:
             return replace(
                 geometry, no_pose_reason="the photo has no time, in its EXIF or its name, to find in the log"
             )
-        reason = f"the photo's time, {geometry.stamp}, is not in the log, and its pictures do not say where it belongs"
+        reason = f"the photo's time, {geometry.stamp}, could not be matched to the log"
         for alignment in self._aligned(logs):
             pose = alignment.pose_at(geometry.stamp.unix_s)
             if isinstance(pose, Pose):

@@ -76,7 +76,7 @@ def ties_between(first: Features | None, second: Features | None) -> Ties | None
 
 
 def _evened(image: NDArray[Any], size: tuple[int, int]) -> NDArray[np.uint8]:
-    """Small and grey, with the same contrast everywhere: else foliage, which never matches, takes every feature."""
+    """Small, grey and of even contrast: else foliage, which never matches, takes every feature."""
     # Sampling to twice the size and then averaging reads a small part of a large image.
     twice = cv2.resize(image, (2 * size[0], 2 * size[1]), interpolation=cv2.INTER_LINEAR)
     grey = cv2.cvtColor(twice, cv2.COLOR_BGR2GRAY) if twice.ndim == 3 else twice

@@ -1,7 +1,6 @@
 """One photo file to one frame."""
 
 import hashlib
-import io
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,20 +8,19 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from edge_agent.sources import pixels, thermal
-from sweep_core.errors import InputError
 from sweep_core.formats.camera_file import CameraFile
 from sweep_core.formats.photos.metadata import read_metadata
-from sweep_core.formats.photos.tags import Tags, read_tags
+from sweep_core.formats.photos.tags import Tags
+from sweep_core.formats.pictures import pixels
+from sweep_core.formats.pictures.photo_file import load, searchable
 from sweep_core.formats.times import Stamp
 from sweep_core.geo.lens import resized
 from sweep_core.geo.track import Track
 from sweep_core.records.base import derived_id
-from sweep_core.records.camera import Camera
+from sweep_core.records.camera import Camera, Spectrum
 from sweep_core.records.frame import Frame, Image
 from sweep_core.records.pose import Pose
 
-MAX_FILE_BYTES = 2**30
 # DJI_20240131142501_0007_T.JPG, DJI_0007_W.JPG; and Autel's MAX_0007.JPG beside IRX_0007.JPG.
 SHOT_NAME = re.compile(
     r"DJI_(?:\d{14}_)?(\d{4})_(?:[WZTVD]|WIDE|ZOOM|THRM)(?:_.*)?|(?:MAX|IRX)_(\d{4})", re.I
@@ -48,7 +46,7 @@ class Geometry:
     def unlocated_reason(self) -> str | None:
         return self.no_pose_reason if self.pose is None else NO_LENS if self.camera is None else None
 
-    def frame(self, frame_id: str, image: Image, name: str, is_thermal: bool) -> Frame:
+    def frame(self, frame_id: str, image: Image, name: str, spectrum: Spectrum) -> Frame:
         size = image.shape[1], image.shape[0]
         return Frame(
             id=frame_id,
@@ -56,7 +54,7 @@ class Geometry:
             name=name,
             time=self.stamp.time if self.stamp else None,
             time_trusted=bool(self.stamp and self.stamp.zoned),
-            spectrum="thermal" if is_thermal else "colour",
+            spectrum=spectrum,
             camera=resized(self.camera, *size) if self.camera and size != self.size else self.camera,
             pose=self.pose,
             unlocated_reason=self.unlocated_reason,
@@ -79,25 +77,6 @@ def read_photo(
     return frame_of(data, tags, pixels.decode(data, tags), geometry, name, camera_file)
 
 
-def load(path: Path) -> tuple[bytes, Tags]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"the file is over the limit of {MAX_FILE_BYTES // 2**30} GB for a photo")
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from error
-    return data, read_tags(io.BytesIO(data))
-
-
-def peek(path: Path) -> Tags:
-    """The tags, with no more of the file read than they need."""
-    try:
-        with path.open("rb") as file:
-            return read_tags(file)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from error
-
-
 def geometry_of(tags: Tags, file_name: str, camera_file: CameraFile | None) -> Geometry:
     found = read_metadata(tags, file_name, camera_file.stated_mount if camera_file else None)
     camera = camera_file.camera_for(*tags.size) if camera_file and camera_file.has_lens else found.camera
@@ -113,12 +92,8 @@ def frame_of(
     name: str,
     camera_file: CameraFile | None,
 ) -> Frame:
-    is_thermal = geometry.thermal or image.ndim == 2 or thermal.looks_thermal(image)
-    if is_thermal:
-        # Digital zoom crops the picture but not the sensor's values.
-        counts = b"" if (tags.number("DigitalZoomRatio") or 1) > 1 else tags.thermal_counts
-        image = thermal.white_hot(image, counts, bool(camera_file and camera_file.black_hot))
-    return geometry.frame(hashlib.sha256(data).hexdigest()[:16], image, name, is_thermal)
+    upright, spectrum = searchable(image, tags, geometry.thermal, bool(camera_file and camera_file.black_hot))
+    return geometry.frame(hashlib.sha256(data).hexdigest()[:16], upright, name, spectrum)
 
 
 def _shot_id(name: str, geometry: Geometry) -> str | None:

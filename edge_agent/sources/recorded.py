@@ -1,7 +1,6 @@
 """A flight as it comes off the card: a lazy stream of its frames, in flat memory."""
 
 import contextlib
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -10,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from edge_agent.sources.album import Album
 from edge_agent.sources.companions import Companions
-from edge_agent.sources.listing import Entry, list_entries
 from edge_agent.sources.pending import PendingFrame, Skipped
-from edge_agent.sources.photo import Geometry, geometry_of, peek
+from edge_agent.sources.photo import Geometry, geometry_of
 from sweep_core.errors import InputError
+from sweep_core.formats.pictures.listing import Entry, list_entries
+from sweep_core.formats.pictures.photo_file import peek
 from sweep_core.geo.casting import TERRAIN_REACH_M
 from sweep_core.geo.terrain import Terrain, prepared_folder
 
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 __all__ = ["PendingFrame", "Recording", "Skipped"]
 
-VIDEO_INTERVAL_S = 0.5
 TERRAIN_SAMPLES = 50
 
 
@@ -35,10 +34,8 @@ class Recording:
         telemetry: Path | None = None,
         camera: Path | None = None,
         terrain: Terrain | None = None,
-        video_interval_s: float = VIDEO_INTERVAL_S,
     ) -> None:
         self.entries = list_entries(paths)
-        self._video_interval_s = video_interval_s
         self._companions = Companions(list(paths), telemetry, camera)
         self._albums: dict[Path, tuple[Album, int]] = {}
         self._videos: dict[Path, Video] = {}
@@ -62,7 +59,7 @@ class Recording:
         for entry in (entry for entry in self.entries if entry.kind == "video"):
             with contextlib.suppress(InputError, OSError):
                 file = self._video(entry).file
-                count += math.ceil(file.duration_s / max(self._video_interval_s, 1 / file.rate))
+                count += max(round(file.duration_s * file.rate) - 1, 0)
         return count
 
     def __iter__(self) -> Iterator[PendingFrame | Skipped]:
@@ -75,7 +72,7 @@ class Recording:
                 yield PendingFrame(entry.name, 0, partial(album.frame, index))
             elif entry.kind == "video":
                 try:
-                    yield from self._video(entry).pending(self._video_interval_s)
+                    yield from self._video(entry).pending()
                 except (InputError, OSError) as error:
                     yield Skipped(entry.name, str(error))
                 self._videos.pop(entry.path, None)
@@ -107,9 +104,8 @@ class Recording:
                 return
             elsewhere = place
         if elsewhere:
-            raise InputError(
-                f"{terrain.name}: this terrain does not cover the flight, at {elsewhere[0]:.4f}, {elsewhere[1]:.4f}"
-            )
+            where = "{:.4f}, {:.4f}".format(*elsewhere)
+            raise InputError(f"{terrain.name}: this terrain does not cover the flight, at {where}")
 
     def _places(self) -> Iterator[tuple[float, float]]:
         if log := self._companions.given_log:

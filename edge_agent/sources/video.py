@@ -1,4 +1,4 @@
-"""A video with its subtitles or log: which frames to search, and where each was taken."""
+"""A video with its subtitles or log: its frames, and where each was taken."""
 
 import math
 from bisect import bisect_right
@@ -8,11 +8,8 @@ from datetime import timedelta
 from functools import cached_property, partial
 
 import av
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from edge_agent.sources import thermal
 from edge_agent.sources.alignment import (
     MAX_PAIRS,
     Alignment,
@@ -22,24 +19,21 @@ from edge_agent.sources.alignment import (
     zone_shift_s,
 )
 from edge_agent.sources.companions import Companions, mount_for
-from edge_agent.sources.listing import Entry
 from edge_agent.sources.matching import features_of, ties_between
 from edge_agent.sources.pending import PendingFrame, Skipped
 from edge_agent.sources.photo import Geometry
-from edge_agent.sources.video_file import VideoFile, upright
 from sweep_core.formats.logs.flight_log import FlightLog
 from sweep_core.formats.logs.subtitles import read_cues, read_subtitles
-from sweep_core.formats.photos.metadata import THERMAL_NAMES
+from sweep_core.formats.photos.tags import THERMAL_NAMES
+from sweep_core.formats.pictures import thermal
+from sweep_core.formats.pictures.listing import Entry
+from sweep_core.formats.pictures.video_file import VideoFile, upright
 from sweep_core.formats.times import Stamp
 from sweep_core.geo.lens import camera_from_35mm
 from sweep_core.records.base import derived_id
 from sweep_core.records.camera import Camera
 from sweep_core.records.frame import Frame
 
-# A new frame is searched once the view has moved by this share, so all ground is seen three times or more.
-MAX_VIEW_SHIFT = 0.25
-MIN_LIKENESS = 0.15
-GLANCE_PX = 64
 PAIR_GAP_S = 0.8
 START_SIGMA_S = 1.5
 # Subtitles that name no lens: DJI's main cameras are 20 to 28 mm, and its thermal ones 38 to 58 mm.
@@ -57,21 +51,15 @@ class Video:
         stated = bool(self._camera_file and self._camera_file.spectrum == "thermal")
         self._thermal = stated or bool(THERMAL_NAMES.search(entry.path.stem))
 
-    def pending(self, interval_s: float) -> Iterator[PendingFrame | Skipped]:
-        """A frame every `interval_s`, more where the view moves fast, and the last one."""
-        video_id, chosen_s, chosen_glance, passed = self.file.content_id(), -math.inf, None, None
+    def pending(self) -> Iterator[PendingFrame | Skipped]:
+        video_id = self.file.content_id()
         for item in self.file.frames():
             if isinstance(item, str):
                 yield Skipped(self._entry.name, item)
-                continue
-            index, time_s, frame = item
-            passed = partial(self._pending, video_id, index, time_s, frame)
-            glance = _glance(frame) if interval_s else None
-            if not 0 <= time_s - chosen_s < interval_s - 1e-3 or _has_moved(chosen_glance, glance):
-                yield passed()
-                chosen_s, chosen_glance, passed = time_s, glance, None
-        if passed:
-            yield passed()
+            else:
+                index, time_s, _ = item
+                read = partial(self._frame, derived_id(video_id, index), *item, self.geometry(time_s))
+                yield PendingFrame(self._entry.name, index, read)
 
     def geometry(self, time_s: float) -> Geometry:
         alignment, stamp = self._alignment, self.file.stamp
@@ -85,10 +73,6 @@ class Video:
             replace(geometry, no_pose_reason=pose) if isinstance(pose, str) else replace(geometry, pose=pose)
         )
 
-    def _pending(self, video_id: str, index: int, time_s: float, frame: av.VideoFrame) -> PendingFrame:
-        read = partial(self._frame, derived_id(video_id, index), index, time_s, frame, self.geometry(time_s))
-        return PendingFrame(self._entry.name, index, read)
-
     def _frame(
         self, frame_id: str, index: int, time_s: float, frame: av.VideoFrame, geometry: Geometry
     ) -> Frame:
@@ -98,7 +82,7 @@ class Video:
             image = thermal.white_hot(
                 image, black_hot=bool(self._camera_file and self._camera_file.black_hot)
             )
-        whole = geometry.frame(frame_id, image, self._entry.name, is_thermal)
+        whole = geometry.frame(frame_id, image, self._entry.name, "thermal" if is_thermal else "colour")
         return replace(whole, index=index, stream_time_s=time_s)
 
     def _camera(self, time_s: float) -> Camera | None:
@@ -188,25 +172,3 @@ def _fixes(log: FlightLog) -> list[tuple[float, float, float]]:
     positions = log.track.positions
     rows = np.unique(np.linspace(0, len(positions.times) - 1, 40).astype(int))
     return [(positions.times[row], positions.row(row)[0], positions.row(row)[1]) for row in rows]
-
-
-def _glance(frame: av.VideoFrame) -> NDArray[np.float32]:
-    """A tiny grey copy, read straight from the decoder's brightness plane where it has one."""
-    if not frame.format.is_planar:
-        frame = frame.reformat(4 * GLANCE_PX, 4 * GLANCE_PX, "gray")
-    plane, kind = frame.planes[0], np.dtype(np.uint8 if frame.format.components[0].bits <= 8 else np.uint16)
-    rows = np.frombuffer(plane, kind).reshape(-1, plane.line_size // kind.itemsize)[
-        : frame.height, : frame.width
-    ]
-    sampled = cv2.resize(rows, (4 * GLANCE_PX, 4 * GLANCE_PX), interpolation=cv2.INTER_NEAREST)
-    small = cv2.resize(sampled, (GLANCE_PX, GLANCE_PX), interpolation=cv2.INTER_AREA).astype(np.float32)
-    return np.asarray(small - small.mean(), np.float32)
-
-
-def _has_moved(chosen: NDArray[np.float32] | None, glance: NDArray[np.float32] | None) -> bool:
-    if chosen is None or glance is None:
-        return True
-    if np.abs(glance - chosen).max() < 8:
-        return False
-    shift, likeness = cv2.phaseCorrelate(chosen, glance)
-    return likeness < MIN_LIKENESS or max(map(abs, shift)) > MAX_VIEW_SHIFT * GLANCE_PX

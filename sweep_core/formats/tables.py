@@ -51,7 +51,8 @@ class Table:
 
     def __iter__(self) -> Iterator[list[str]]:
         width = len(self.header)
-        for self.line, row in self._rows:
+        for line, row in self._rows:
+            self.line = line
             if any(row[width:]):
                 raise self.fault("more values than columns: write decimals with a point")
             yield row + [""] * (width - len(row))

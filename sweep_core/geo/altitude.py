@@ -29,7 +29,7 @@ def camera_altitude(pose: Pose, terrain: Terrain, grid: Grid) -> tuple[float, fl
 
 
 def _datum_m(pose: Pose, terrain: Terrain) -> float:
-    """A site's own model is in the aircraft's datum, unless only sea level puts the take-off on the ground."""
+    """A site's own model has the aircraft's datum, unless only sea level puts take-off on the ground."""
     if pose.alt_ellipsoid_m is None or pose.alt_amsl_m is None:
         return 0.0
     if pose.height_above_takeoff_m is not None:

@@ -48,8 +48,7 @@ def ground_shifts(
     across = _horizontal(np.arctan2(directions[:, 0], directions[:, 1]) + np.pi / 2)
     above = _cross(across, directions)
 
-    relief_m = RELIEF_FLOOR_M + range_m * (RELIEF_PER_HEIGHT * descent + RELIEF_PER_DISTANCE * level)
-    relief_m = np.where(np.isnan(stations.relief_sigma_m), relief_m, stations.relief_sigma_m)
+    relief_m = relief_sigma_m(stations, directions, range_m)
     # Large angles are not linear: a tilt runs away towards the horizon, and a yaw comes round again.
     tilt_m = range_m * np.tan(np.minimum(_SIGMAS_90 * np.radians(stations.tilt_sigma_deg), 1.4)) / _SIGMAS_90
     yaw_m = range_m * np.minimum(np.radians(stations.yaw_sigma_deg), 1.25)
@@ -80,6 +79,17 @@ def ground_shifts(
         :, None, :2
     ]
     return shifts
+
+
+def relief_sigma_m(stations: Stations, directions: Floats, range_m: Floats) -> Floats:
+    """How far the ground may be from the level plane that stands in for it."""
+    slopes = (
+        RELIEF_PER_DISTANCE * np.hypot(directions[:, 0], directions[:, 1])
+        - RELIEF_PER_HEIGHT * directions[:, 2]
+    )
+    return np.where(
+        np.isnan(stations.relief_sigma_m), RELIEF_FLOOR_M + range_m * slopes, stations.relief_sigma_m
+    )
 
 
 def radius_90_m(covariance: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweep_core.geo.casting import MIN_HEIGHT_M, Landings, Stations, land
-from sweep_core.geo.error_model import Cause, ground_shifts, radius_90_m
+from sweep_core.geo.error_model import Cause, ground_shifts, radius_90_m, relief_sigma_m
 from sweep_core.geo.geodesy import Floats, from_local, to_local
 from sweep_core.geo.lens import direction_sigma_deg, undistort
 from sweep_core.geo.terrain import Terrain
@@ -31,6 +31,8 @@ LASTING_SHARE = {
 FADING_M = 30.0
 FRESH_SHARE = 0.1
 SAME_TAKEOFF_M = 5.0
+HEIGHTS = [Cause.ALTITUDE, Cause.GROUND]
+ROUNDS = 3
 
 
 def rays_through(camera: Camera, pose: Pose, pixels: ArrayLike) -> list[Ray]:
@@ -74,42 +76,55 @@ def locate_point(rays: Sequence[Ray], terrain: Terrain | None = None) -> Positio
     points = np.column_stack(to_local(landings.lat[rows], landings.lon[rows], *origin))
     alt_m = landings.alt_amsl_m[rows]
 
+    cameras = np.column_stack(to_local(stations.lat, stations.lon, *origin))
+    drop_m = np.maximum(-landings.range_m[rows] * directions[:, 2], MIN_HEIGHT_M)
     same_takeoff = _same_takeoff(stations)
+    # One sigma of height moves each landing by this share of its distance from the camera's foot.
+    reach = points - cameras
+    shares = (
+        np.einsum("nca,na->nc", shifts[:, HEIGHTS], reach) / np.maximum((reach**2).sum(axis=1), 1e-9)[:, None]
+    )
+    relief_m = 0.0
     if not on_terrain.any():
         # Level ground has one height under one point, whatever each frame took it to be.
-        descent = -directions[:, 2]
-        per_metre = -directions[:, :2] / descent[:, None]
-        plane_m = _levels(stations) - landings.range_m[rows] * descent
-        lift_m = same_takeoff @ plane_m / same_takeoff.sum(axis=1) - plane_m
-        points, alt_m = points + per_metre * lift_m[:, None], alt_m + lift_m
-        relief_m = np.linalg.norm(shifts[:, Cause.GROUND], axis=1) / np.maximum(np.hypot(*per_metre.T), 1e-9)
-        shifts[:, Cause.GROUND] = per_metre * relief_m.max()
+        plane_m = _levels(stations) - drop_m
+        lift_m = np.minimum(same_takeoff @ plane_m / same_takeoff.sum(axis=1) - plane_m, drop_m / 2)
+        relief_m = float(relief_sigma_m(stations, directions, landings.range_m[rows]).max())
+        points, alt_m, drop_m = points - reach * (lift_m / drop_m)[:, None], alt_m + lift_m, drop_m - lift_m
 
-    same_ground = np.equal.outer(on_terrain, on_terrain) * np.maximum(
-        same_takeoff, np.outer(on_terrain, on_terrain)
-    )
-    covariance = np.einsum(
-        "ica,jcb,cij->iajb", shifts, shifts, _correlations(stations, same_takeoff, same_ground)
-    )
-    weights = np.linalg.inv(covariance.reshape(2 * len(rows), -1))
-    design = np.tile(np.eye(2), (len(rows), 1))
-    point_covariance = np.linalg.inv(design.T @ weights @ design)
-    point = point_covariance @ design.T @ weights @ points.ravel()
-    residuals = (points - point).ravel()
-    # Looks that disagree by more than they should (a person walking, a wrong tag) widen the radius.
-    excess = max(residuals @ weights @ residuals / max(2 * len(rows) - 2, 1), 1)
+    both_on_terrain = np.outer(on_terrain, on_terrain)
+    same_ground = np.maximum(both_on_terrain, same_takeoff * np.outer(~on_terrain, ~on_terrain))
+    correlations = _correlations(stations, same_takeoff, same_ground)
+    point, rise_m = points.mean(axis=0), 0.0
+    for _ in range(ROUNDS if relief_m else 1):
+        if relief_m:
+            shares = np.column_stack([stations.vertical_sigma_m, np.full(len(rows), -relief_m)])
+            shares /= np.maximum(drop_m - rise_m, drop_m / 4)[:, None]
+        # Parallax is reckoned from where the cameras were. Reckoned from the rays, a person walking
+        # under a hovering aircraft would be "triangulated" up towards the camera, where rays meet.
+        shifts[:, HEIGHTS] = shares[..., None] * (point - cameras)[:, None]
+        point, covariance, ground_sigmas = _least_squares(points, shifts, correlations)
+        rise_m = -relief_m * ground_sigmas
 
     lat, lon = map(float, from_local(point[0], point[1], *origin))
-    ground_m = float(np.fmax.reduce(alt_m))
+    ground_m = float(np.fmax.reduce(alt_m)) + rise_m
     if terrain is not None and on_terrain.any():
-        ground_m = float(
-            np.nan_to_num(
-                terrain.heights(lat, lon) - stations.datum_m[on_terrain][0], nan=alt_m[on_terrain].mean()
-            )
-        )
-    else:
-        ground_m -= relief_m.max() * (shifts[:, Cause.GROUND].ravel() @ weights @ residuals)
-    return _position(lat, lon, ground_m, float(radius_90_m(point_covariance * excess)))
+        ground_m = float(terrain.heights(lat, lon) - stations.datum_m[on_terrain][0])
+    return _position(lat, lon, ground_m, float(radius_90_m(covariance)))
+
+
+def _least_squares(points: Floats, shifts: Floats, correlations: Floats) -> tuple[Floats, Floats, float]:
+    """The point, its covariance, and how many sigmas out the ground's height proved to be."""
+    count = len(points)
+    errors = np.einsum("ica,jcb,cij->iajb", shifts, shifts, correlations).reshape(2 * count, 2 * count)
+    design = np.tile(np.eye(2), (count, 1))
+    weighted = np.linalg.solve(errors, np.column_stack([design, points.ravel()]))
+    covariance = np.linalg.inv(design.T @ weighted[:, :2])
+    point = covariance @ design.T @ weighted[:, 2]
+    pull = weighted[:, 2] - weighted[:, :2] @ point
+    # Looks that disagree by more than they should (a person walking, a wrong tag) widen the radius.
+    excess = max((points - point).ravel() @ pull / max(2 * count - 2, 1), 1)
+    return point, covariance * excess, float(shifts[:, Cause.GROUND].ravel() @ pull)
 
 
 def _cast(rays: Sequence[Ray], terrain: Terrain | None) -> tuple[Stations, Floats, Landings, Floats]:
@@ -133,7 +148,7 @@ def _levels(stations: Stations) -> Floats:
 
 
 def _same_takeoff(stations: Stations) -> Floats:
-    """(N, N), near 1 for looks whose heights count from the same ground."""
+    """(N, N), 1 for looks whose heights count from the same ground."""
     takeoff_m = np.nan_to_num(stations.alt_m - stations.takeoff_height_m, nan=-1e4)
     takeoff_m[np.isnan(stations.takeoff_height_m)] = -2e4
     order = np.argsort(takeoff_m)

@@ -16,8 +16,17 @@ MAGIC = b"\xa3\x95"
 FORMAT_TYPE, FORMAT = 0x80, struct.Struct("<BB4s16s64s")
 WANTED = {"GPS", "POS", "ATT", "ORGN", "MNT"}
 CODES = {code: code for code in "bBhHiIfdqQ"} | {
-    "c": "h", "C": "H", "e": "i", "E": "I", "L": "i", "M": "B", "g": "e",
-    "n": "4s", "N": "16s", "Z": "64s", "a": "64s",
+    "c": "h",
+    "C": "H",
+    "e": "i",
+    "E": "I",
+    "L": "i",
+    "M": "B",
+    "g": "e",
+    "n": "4s",
+    "N": "16s",
+    "Z": "64s",
+    "a": "64s",
 }
 SCALES = {"c": 0.01, "C": 0.01, "e": 0.01, "E": 0.01, "L": 1e-7}
 GPS_EPOCH_UNIX_S = 315_964_800

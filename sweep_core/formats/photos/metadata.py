@@ -1,7 +1,6 @@
 """When and where a photo was taken, in the dialects of DJI, Autel, Skydio, Parrot, Teal and plain EXIF."""
 
 import math
-import re
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -30,8 +29,6 @@ BAROMETRIC_ALT_SIGMA_M = 20.0
 GPS_ALT_SIGMA_M = 8.0
 LASER_RANGE_M = (1, 3000)
 MAX_DISAGREEMENT_M = 50
-THERMAL_MODELS = re.compile(r"BOSON|TAU|VUE|LEPTON|ZENMUSE ?XT$|^XT ?S?$|^FLIR$", re.IGNORECASE)
-THERMAL_NAMES = re.compile(r"^DJI_.*_(T|THRM)$|^IRX_\d+$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class PhotoMetadata:
 def read_metadata(tags: Tags, file_name: str, mount: Mount | None = None) -> PhotoMetadata:
     """`mount` stands in for angles that the photo lacks."""
     notes: list[str] = []
-    thermal = _is_thermal(tags, PurePath(file_name).stem)
+    thermal = tags.is_thermal(PurePath(file_name).stem)
     camera, recorded = read_camera(tags, thermal), _angles(tags)
     position = _position(tags, notes)
     pose = None
@@ -57,14 +54,6 @@ def read_metadata(tags: Tags, file_name: str, mount: Mount | None = None) -> Pho
         pose = Pose.model_validate({"lat": position[0], "lon": position[1]} | fields)
         pose = _with_laser(tags, pose, camera, notes)
     return PhotoMetadata(_stamp(tags, file_name), thermal, camera, pose, recorded is not None, tuple(notes))
-
-
-def _is_thermal(tags: Tags, stem: str) -> bool:
-    source = tags.text("ImageSource", "CameraSource", "BandName", "CameraSpectrum").upper()
-    if source:
-        return any(word in source for word in ("INFRARED", "THERMAL", "LWIR"))
-    radiometric = tags.mode.startswith(("I", "F"))
-    return radiometric or bool(THERMAL_MODELS.search(tags.text("Model")) or THERMAL_NAMES.search(stem))
 
 
 def _stamp(tags: Tags, file_name: str) -> Stamp | None:

@@ -16,6 +16,8 @@ MAX_PIXELS = 250_000_000
 MAX_XML_BYTES = 2**20
 MAX_XML_DEPTH = 32
 GDAL_METADATA, GEOTIFF_KEYS, XMP_PACKET = 42112, 34735, 700
+THERMAL_MODELS = re.compile(r"BOSON|TAU|VUE|LEPTON|ZENMUSE ?XT$|^XT ?S?$|^FLIR$", re.IGNORECASE)
+THERMAL_NAMES = re.compile(r"^DJI_.*_(T|THRM)$|^IRX_\d+$", re.IGNORECASE)
 
 Container = Literal["jpeg", "tiff", "png", "other"]
 
@@ -44,6 +46,14 @@ class Tags:
     def size(self) -> tuple[int, int]:
         """Width and height of the upright image."""
         return self.stored_size[::-1] if self.orientation >= 5 else self.stored_size
+
+    def is_thermal(self, file_stem: str) -> bool:
+        if source := self.text("ImageSource", "CameraSource", "BandName", "CameraSpectrum").upper():
+            return any(word in source for word in ("INFRARED", "THERMAL", "LWIR"))
+        radiometric = self.mode.startswith(("I", "F"))
+        return radiometric or bool(
+            THERMAL_MODELS.search(self.text("Model")) or THERMAL_NAMES.search(file_stem)
+        )
 
     def text(self, *names: str) -> str:
         """The first of these tags that has a value, from EXIF or else from XMP."""
