@@ -1,4 +1,4 @@
-"""`skysweep locate` and `skysweep inspect`."""
+"""`skysweep locate`, `inspect`, `calibrate` and `prepare`."""
 
 import csv
 import io
@@ -10,7 +10,7 @@ from typing import Annotated, TextIO
 
 import typer
 
-from sweep_core.errors import EXIT_SOME_INPUT_SKIPPED
+from sweep_core.errors import EXIT_SOME_INPUT_SKIPPED, InputError
 
 app = typer.Typer()
 
@@ -35,7 +35,6 @@ def locate(
     """Print where on the ground the given pixels lie, each with its 90% radius."""
     from edge_agent.geolocation.points import geometries, locate_points, read_points
     from edge_agent.sources.recorded import Recording
-    from sweep_core.errors import InputError
     from sweep_core.geo.terrain import find_terrain
 
     rows, terrain = read_points(points), find_terrain(dem)
@@ -79,6 +78,65 @@ def inspect(
     from edge_agent.geolocation.describe import describe
 
     print(json.dumps(describe(file), indent=2))
+
+
+@app.command()
+def calibrate(
+    points: Annotated[Path, typer.Argument(metavar="POINTS.csv", help="A marker's pixels: image, x, y.")],
+    images: Images,
+    camera: Annotated[Path, typer.Option(metavar="FILE", help="The lens, and the mount as far as known.")],
+    telemetry: Telemetry = None,
+    dem: Dem = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="[default: print it]")] = None,
+) -> None:
+    """Find a camera's mount angles and delay from a flight over a marker, and write its camera file."""
+    import tomli_w
+
+    from edge_agent.geolocation import calibration
+    from edge_agent.geolocation.points import geometries, read_points
+    from edge_agent.sources.recorded import Recording
+    from sweep_core.formats.camera_file import read_camera_file
+    from sweep_core.geo.terrain import find_terrain
+
+    if out and out.suffix.lower() != ".toml":
+        raise InputError(f"--out {out} must end in .toml")
+    rows, terrain, given = (
+        read_points(points, with_surveyed=True),
+        find_terrain(dem),
+        read_camera_file(camera),
+    )
+    known = geometries(rows, Recording([images], telemetry, camera, terrain))
+    found = calibration.calibrate(rows, known, given.mount, terrain)
+    fields = given.model_dump(exclude_defaults=True) | {"mount": found.mount.model_dump()}
+    if out:
+        out.write_text(tomli_w.dumps(fields), encoding="utf-8")
+    else:
+        _utf8_stdout().write(tomli_w.dumps(fields))
+    typer.echo(
+        f"the clicks scattered by {found.scatter_before_m:.1f} m, and now by {found.scatter_m:.1f} m",
+        err=True,
+    )
+    if found.one_direction:
+        typer.echo(
+            "all frames face one way, which leaves tilt and delay unsure: add a pass the other way", err=True
+        )
+
+
+# So that a southern latitude is not taken for an option.
+@app.command(context_settings={"ignore_unknown_options": True})
+def prepare(
+    area: Annotated[str, typer.Argument(help="An area file, a photo or log from there, or LAT,LON.")],
+    source: Annotated[
+        str | None,
+        typer.Option(metavar="URL", envvar="SKYSWEEP_TERRAIN_SOURCE", help="A mirror of the tiles."),
+    ] = None,
+) -> None:
+    """Fetch terrain for an area while there is still internet. Other commands then use it unasked."""
+    from edge_agent.geolocation.prepare import CREDIT, fetch_tiles, places_of, tiles_around
+
+    for path in fetch_tiles(tiles_around(places_of(area)), source, lambda line: typer.echo(line, err=True)):
+        print(path, file=_utf8_stdout())
+    typer.echo(CREDIT, err=True)
 
 
 def _utf8_stdout() -> TextIO:

@@ -97,7 +97,8 @@ class Album:
             pose = alignment.pose_at(geometry.stamp.unix_s)
             if isinstance(pose, Pose):
                 stamp = alignment.log.stamp_at(geometry.stamp.unix_s + alignment.offset_s)
-                return replace(geometry, pose=pose, stamp=stamp if stamp and stamp.zoned else geometry.stamp)
+                placed = replace(geometry, pose=pose, logged=alignment.logged(geometry.stamp.unix_s))
+                return replace(placed, stamp=stamp) if stamp and stamp.zoned else placed
             reason = pose
         return replace(geometry, no_pose_reason=reason)
 

@@ -11,7 +11,7 @@ from sweep_core.formats.logs.flight_log import FlightLog
 from sweep_core.geo.attitude import rotation
 from sweep_core.geo.casting import ASSUMED_HEIGHT_M
 from sweep_core.geo.geodesy import Floats, distance_m, to_local, wrap_deg
-from sweep_core.geo.track import UNKNOWN_TILT_SIGMA_DEG, Mount
+from sweep_core.geo.track import UNKNOWN_TILT_SIGMA_DEG, Mount, Track
 from sweep_core.records.pose import Pose
 
 MAX_PAIRS = 16
@@ -44,10 +44,16 @@ class Alignment:
     offset_s: float
     """Added to the camera's time, it gives the track's."""
     offset_sigma_s: float = 0
+    nudge_s: float = 0
+    """The part of the offset by which the pictures corrected a good guess, if under a second."""
     twist_deg: float = 0
     """A turn about the lens's axis that the mount does not mention."""
     misfit_deg: float = 0
     notes: tuple[str, ...] = ()
+
+    def logged(self, camera_s: float) -> tuple[Track, float]:
+        """A steady delay is the calibration's to find, so it is left in."""
+        return self.log.track, camera_s + self.offset_s - self.nudge_s
 
     def pose_at(self, camera_s: float) -> Pose | str:
         pose = self.log.track.pose_at(camera_s + self.offset_s, self.mount, self.offset_sigma_s)
@@ -177,6 +183,8 @@ class _Fit:
             )
             notes.append(f"the camera's clock was matched to {start.log.path.name} by its pictures{moved}")
         notes = [*start.notes, *notes]
+        if abs(offset_s - start.offset_s) < 1:
+            start = replace(start, nudge_s=offset_s - start.offset_s)
         return replace(
             start, offset_s=offset_s, offset_sigma_s=sigma_s, twist_deg=twist_deg, notes=tuple(notes)
         )

@@ -41,6 +41,8 @@ class Geometry:
     """Whether the photo itself records where the camera pointed."""
     notes: tuple[str, ...] = ()
     no_pose_reason: str = "the photo records no position"
+    logged: tuple[Track, float] | None = None
+    """The track that gave the pose, and the frame's stamp on its clock."""
 
     @property
     def unlocated_reason(self) -> str | None:

@@ -67,7 +67,7 @@ class Video:
         geometry = Geometry(self.file.size, stamp, self._thermal, self._camera(time_s), None, False)
         if isinstance(alignment, str):
             return replace(geometry, no_pose_reason=alignment)
-        pose = alignment.pose_at(time_s)
+        pose, geometry = alignment.pose_at(time_s), replace(geometry, logged=alignment.logged(time_s))
         geometry = replace(geometry, stamp=alignment.log.stamp_at(time_s + alignment.offset_s) or stamp)
         return (
             replace(geometry, no_pose_reason=pose) if isinstance(pose, str) else replace(geometry, pose=pose)

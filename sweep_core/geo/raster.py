@@ -65,6 +65,11 @@ class RasterGrid:
             heights[inside] = self._sample(x[inside], y[inside])
         return heights - geoid_m(lat, lon) if self.datum == "ellipsoid" else heights
 
+    def verify(self) -> None:
+        """Reads every cell, so that damage shows now and not in the field."""
+        for top in range(0, self._size[1], WINDOW_MARGIN):
+            self._read(Window(0, top, self._size[0], min(WINDOW_MARGIN, self._size[1] - top)))
+
     def _sample(self, x: Floats, y: Floats) -> Floats:
         widest = x if np.ptp(x) > np.ptp(y) else y
         if np.ptp(widest) > MAX_WINDOW_SPAN:

@@ -5,6 +5,7 @@ import threading
 from array import array
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -37,6 +38,8 @@ class Mount(Record):
     yaw_deg: Angle = 0
     pitch_deg: Angle = -90
     roll_deg: Angle = 0
+    lean_deg: Angle = 0
+    """Right side down, about the level line that `yaw_deg` gives: it tips a downward camera to the left."""
     stabilised: bool = False
     """A gimbal keeps these angles to the horizon and the nose, however the aircraft leans."""
     sigma_deg: float = Field(1.5, ge=0)
@@ -45,6 +48,16 @@ class Mount(Record):
     delay_s: float = 0
     """A frame's time stamp minus the log's time at its exposure."""
     delay_sigma_s: float = Field(0.15, ge=0)
+
+    @property
+    def axes(self) -> Floats:
+        """From the camera to the aircraft."""
+        return _mount_axes(self.yaw_deg, self.lean_deg, self.pitch_deg, self.roll_deg)
+
+
+@lru_cache(maxsize=16)
+def _mount_axes(yaw_deg: float, lean_deg: float, pitch_deg: float, roll_deg: float) -> Floats:
+    return rotation(yaw_deg, 0, lean_deg) @ rotation(0, pitch_deg, roll_deg)
 
 
 @dataclass(frozen=True)
@@ -193,7 +206,7 @@ class Track:
         timing_s = math.hypot(settings.delay_sigma_s, clock_sigma_s)
         stabilised = settings.stabilised or self.always_stabilised
         heading_deg = angles(quaternion_rotation(body.values))[0] if body else 0.0
-        fixed = rotation(settings.yaw_deg, settings.pitch_deg, settings.roll_deg)
+        fixed = settings.axes
         yaw_sigma_deg, tilt_sigma_deg = 3.0, math.hypot(1, settings.sigma_deg)
         if from_north and not (from_nose and from_nose.blind_s2 < from_north.blind_s2):
             turn, swing_deg = quaternion_rotation(from_north.values), _swing_deg(from_north, timing_s)

@@ -157,7 +157,7 @@ def _pointing(tags: Tags, recorded: Angles | None, mount: Mount | None) -> dict[
     fields: dict[str, float | None] = {}
     if recorded is None:
         heading = tags.number("FlightYawDegree", "PlatformYaw", "GPSImgDirection")
-        fixed = rotation(mount.yaw_deg, mount.pitch_deg, mount.roll_deg) if mount else rotation(0, -90, 0)
+        fixed = (mount or Mount()).axes
         recorded = angles(rotation(heading or 0, 0, 0) @ fixed)
         fields["yaw_sigma_deg"] = UNKNOWN_YAW_SIGMA_DEG if heading is None else 5
         fields["tilt_sigma_deg"] = UNKNOWN_TILT_SIGMA_DEG
