@@ -36,13 +36,16 @@ def scaled_regions(frame: Frame, terrain: Terrain | None, person_px: float) -> l
     if frame.camera is None or frame.pose is None:
         return [((0, 0, width, height), 1.0)]
     edges = np.linspace(0, height, ROWS + 1).round().astype(int).tolist()
-    across, down = np.meshgrid(np.linspace(0, width - 1, COLUMNS), (np.arange(ROWS) + 0.5) * height / ROWS)
-    metres_per_px = View(frame.camera, frame.pose, terrain).metres_per_pixel(
-        np.c_[across.ravel(), down.ravel()]
-    )
-    exact = (person_px / PERSON_LENGTH_M * metres_per_px).reshape(ROWS, COLUMNS)
+    grid = np.dstack(np.meshgrid(np.linspace(0, width - 1, COLUMNS), edges)).reshape(-1, 2)
+    metres_per_px = View(frame.camera, frame.pose, terrain).metres_per_pixel(grid).reshape(-1, COLUMNS)
+    exact = person_px / PERSON_LENGTH_M * metres_per_px
     cautious = np.maximum(exact, np.minimum(exact * _doubt(frame.pose, terrain), 1))
-    wanted = np.minimum(np.nan_to_num(cautious, nan=1), SCALES[-1] / SMALLEST_SHARE).max(axis=1)
+    # Each row of the grid needs what the further of its two edges does; at the horizon, all there is.
+    sky = np.isnan(cautious)
+    cells = np.where(
+        sky[:-1] != sky[1:], math.inf, np.nan_to_num(np.maximum(cautious[:-1], cautious[1:]), nan=1)
+    )
+    wanted = np.minimum(cells.max(axis=1), SCALES[-1] / SMALLEST_SHARE)
 
     regions: list[tuple[Region, float]] = []
     for rows in _bands(wanted):
@@ -51,7 +54,7 @@ def scaled_regions(frame: Frame, terrain: Terrain | None, person_px: float) -> l
         region = (0, max(0, edges[rows[0]] - margin), width, min(height, edges[rows[-1] + 1] + margin))
         regions.append((region, scale))
         # Caution, or a tilted horizon, can leave near people too large: they get a small second pass.
-        nearest = float(np.nan_to_num(exact[rows], nan=math.inf).min())
+        nearest = float(np.nan_to_num(exact[rows[0] : rows[-1] + 2], nan=math.inf).min())
         if scale > LARGEST_SHARE * nearest and _sufficient(nearest) < scale:
             regions.append((region, _sufficient(nearest)))
     return regions

@@ -92,5 +92,8 @@ class Journal:
         return Picture.model_validate_json(row[0]) if row else None
 
     def _in_order(self, table: str, column: str) -> Iterator[str]:
-        query = f"SELECT {column} FROM {table} JOIN frames USING (key) WHERE turn > 0 ORDER BY turn, {table}.rowid"
+        query = (
+            f"SELECT {column} FROM {table} JOIN frames USING (key) "
+            f"WHERE turn > 0 ORDER BY turn, {table}.rowid"
+        )
         return (value for (value,) in self._database.execute(query))

@@ -56,7 +56,6 @@ def scan(settings: ScanSettings, progress: ScanProgress) -> Summary:
         raise InputError(f"--out {settings.out} is a file, not a folder")
     terrain = find_terrain(settings.dem)
     access = find_access(settings.station, settings.config) if settings.station else None
-    work = settings.out / WORK_FOLDER / settings.fingerprint()
     with ExitStack() as stack:
         kinds = ALL_KINDS if access else ("crop",)
         searches = stack.enter_context(
@@ -64,6 +63,7 @@ def scan(settings: ScanSettings, progress: ScanProgress) -> Summary:
         )
         started = time.perf_counter()
         recording = Recording(settings.paths, settings.telemetry, settings.camera, terrain)
+        work = settings.out / WORK_FOLDER / settings.fingerprint()
         work.mkdir(parents=True, exist_ok=True)
         journal = stack.enter_context(closing(Journal(work / "journal.sqlite")))
         uplink = None

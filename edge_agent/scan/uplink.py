@@ -40,5 +40,5 @@ class Uplink:
     def finish(self) -> None:
         if left := self._sender.drain():
             raise SkysweepError(
-                f"{left} did not reach the station ({self._sender.problem}); run the same command to send them"
+                f"{left} did not reach the station ({self._sender.problem}); scan again to send them"
             )

@@ -36,23 +36,27 @@ class OnnxRuntimeBackend:
     name: str
     lanes: int
     session: Any
-    tile_px: int = 1344
+    tile_px: int
 
     @classmethod
-    def on_cpu(cls, network: Path, lanes: int, cores: int) -> "OnnxRuntimeBackend":
+    def on_cpu(cls, network: Path, lanes: int, cores: int, tile_px: int) -> "OnnxRuntimeBackend":
         # Each lane's own thread works too, beside those that the lanes share.
-        return cls("onnxruntime", lanes, open_session(network.read_bytes(), network, CPU, cores - lanes + 1))
+        session = open_session(network.read_bytes(), network, CPU, cores - lanes + 1)
+        return cls("onnxruntime", lanes, session, tile_px)
 
     @classmethod
-    def on_cuda(cls, network: Path) -> "OnnxRuntimeBackend":
+    def on_cuda(cls, network: Path, tile_px: int) -> "OnnxRuntimeBackend":
         if CUDA not in onnxruntime.get_available_providers():
-            raise InputError("backend cuda needs the package onnxruntime-gpu in place of onnxruntime")
+            raise InputError(
+                "backend cuda needs onnxruntime-gpu installed and plain onnxruntime removed: "
+                "run `uv sync --extra gpu --no-install-package onnxruntime --reinstall`"
+            )
         onnxruntime.preload_dlls()
         session = open_session(network.read_bytes(), network, CUDA)
         # ONNX Runtime itself would go on, slowly and in silence, on the CPU.
         if CUDA not in session.get_providers():
             raise InputError("backend cuda found no usable GPU, driver or CUDA libraries")
-        return cls("cuda", 2, session)
+        return cls("cuda", 2, session, tile_px)
 
     def run(self, tiles: NDArray[np.uint8]) -> NDArray[np.float32]:
         boxes: NDArray[np.float32] = self.session.run([OUTPUT_NAME], {INPUT_NAME: tiles})[0]

@@ -16,10 +16,8 @@ import openvino  # noqa: E402
 
 
 class OpenVinoBackend:
-    tile_px = 1344
-
-    def __init__(self, name: str, network: Path, lanes: int, cores: int) -> None:
-        self.name, self.lanes = name, lanes
+    def __init__(self, name: str, network: Path, lanes: int, cores: int, tile_px: int) -> None:
+        self.name, self.lanes, self.tile_px = name, lanes, tile_px
         core = openvino.Core()
         # Pinned threads would wait for a core that is decoding the next frame.
         settings = {"NUM_STREAMS": lanes, "INFERENCE_NUM_THREADS": cores, "ENABLE_CPU_PINNING": False}

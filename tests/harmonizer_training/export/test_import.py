@@ -139,7 +139,7 @@ def test_other_networks_are_refused_with_the_cause(tmp_path):
     assert "[1, 10]" in refusal(
         "model", "import", written_onnx(tmp_path, classifier), "--out", tmp_path / "out"
     )
-    with pytest.raises(InputError, match="no class named person .0 cat, 1 dog"):
+    with pytest.raises(InputError, match=r"no class named person \(0 cat, 1 dog"):
         imported(written_onnx(tmp_path, TinyYolov8(classes=2), names=["cat", "dog"]))
 
 
