@@ -49,7 +49,7 @@ class Fleet:
     ) -> StationCredentials:
         with self.database.write() as session:
             if any(row.name.casefold() == name.casefold() for row in aircraft_rows(session)):
-                raise Conflict(f"there is an aircraft called {name}: revoke it first, or use another name")
+                raise Conflict(f"there is an aircraft called {name}: revoke it, or use another name")
             if incident_id:
                 session.find(Incident, incident_id)
             aircraft = _new_aircraft(name, token := new_token())

@@ -64,7 +64,6 @@ class HitRow(Schema):
 class PictureRow(Schema):
     kind: PictureKind
     box: Box | None
-    version: str
 
 
 class SightingRow(Schema):
@@ -168,8 +167,5 @@ def _sighting_rows(session: Reading, hit_id: str) -> list[SightingRow]:
             pictures=[],
         )
     for (picture,) in session.among(select(Picture), Picture.sighting_id, rows):
-        version = f"{picture.revision}{'a' if picture.abridged else ''}"
-        rows[picture.sighting_id].pictures.append(
-            PictureRow(kind=picture.kind, box=picture.box, version=version)
-        )
+        rows[picture.sighting_id].pictures.append(PictureRow(kind=picture.kind, box=picture.box))
     return list(rows.values())

@@ -1,0 +1,114 @@
+// What surrounds every page: the top bar, the banners and the notices.
+import { BellRing, Moon, Sun, TriangleAlert, Volume2, VolumeX, WifiOff, X } from "lucide-preact";
+import { useEffect } from "preact/hooks";
+import logo from "./logo.svg";
+import { Age, IconButton } from "./parts/basics";
+import { arrivals, heardAt, incident, incidentId, incidents, inTouch } from "./state/feed";
+import { go } from "./state/navigation";
+import { failure, notice } from "./state/notices";
+import { dark, soundOn } from "./state/preferences";
+import { open, waiting } from "./state/review";
+import { may, session } from "./state/session";
+import { chime, soundReady } from "./state/sound";
+import { count, percent } from "./words";
+
+export function TopBar() {
+  const current = incident.value;
+  const audible = soundOn.value && soundReady.value;
+  useEffect(() => {
+    const queued = may("view") && waiting.value.length ? `(${waiting.value.length}) ` : "";
+    document.title = `${queued}${current?.exercise ? "EXERCISE " : ""}${current?.name ?? ""} · Skysweep`;
+  });
+  return (
+    <header class={current?.exercise ? "top exercise" : "top"}>
+      <img src={logo} alt="Skysweep" width={32} height={32} />
+      <h1>{current?.name}</h1>
+      {current?.exercise && <span class="chip exercise">Exercise</span>}
+      {current?.closed_at && <span class="chip">Closed</span>}
+      <span class="spacer">{may("view") && <NewHits />}</span>
+      <span class={inTouch.value ? "link" : "link lost"}>{inTouch.value ? "Live" : "Offline"}</span>
+      <span class="user">{session.value!.user.name}</span>
+      <IconButton
+        icon={audible ? Volume2 : VolumeX}
+        label={audible ? "Turn sound off" : "Turn sound on"}
+        onClick={() => (soundOn.value = !audible)}
+      />
+      <IconButton
+        icon={dark.value ? Sun : Moon}
+        label={dark.value ? "Light theme" : "Dark theme"}
+        onClick={() => (dark.value = !dark.value)}
+      />
+    </header>
+  );
+}
+
+function NewHits() {
+  const ids = new Set(arrivals.value);
+  const fresh = ids.size ? waiting.value.filter((hit) => ids.has(hit.id)) : [];
+  useEffect(() => {
+    let known = arrivals.peek().length;
+    return arrivals.subscribe(({ length }) => (length > known && chime(), (known = length)));
+  }, []);
+  return (
+    <span role="status">
+      {fresh.length > 0 && (
+        <button class="new-hits" onClick={() => (open(fresh[0]), (arrivals.value = []))}>
+          <BellRing />
+          {fresh.length > 1 ? `${fresh.length} new hits, best ` : "New hit: "}
+          {fresh[0].name}, {percent(fresh[0].score)}
+        </button>
+      )}
+    </span>
+  );
+}
+
+export function Banners() {
+  const elsewhere = incidents.value.filter(
+    (one) => one.id !== incidentId.value && !one.exercise && one.waiting,
+  );
+  return (
+    <div class="banners" role="alert">
+      {!inTouch.value && (
+        <p class="lost">
+          <WifiOff />
+          <span>
+            Out of touch with the station. This is how things stood{" "}
+            <span aria-live="off">
+              <Age time={heardAt.value} />
+            </span>
+            .
+          </span>
+        </p>
+      )}
+      {failure.value && (
+        <p class="lost">
+          <TriangleAlert /> <span>{failure.value}</span>
+          <IconButton icon={X} label="Close the message" onClick={() => (failure.value = null)} />
+        </p>
+      )}
+      {elsewhere.slice(0, 1).map((one) => (
+        <p>
+          <span>
+            {count(one.waiting, "hit")} to review in {one.name}.
+          </span>
+          <button onClick={() => ((incidentId.value = one.id), go("hits"))}>Go there</button>
+        </p>
+      ))}
+    </div>
+  );
+}
+
+export function Notices() {
+  return (
+    <div class="notices" role="status">
+      {notice.value && (
+        <p>
+          <span>{notice.value.text}</span>
+          {notice.value.actions?.map(([label, action]) => (
+            <button onClick={() => ((notice.value = null), action())}>{label}</button>
+          ))}
+        </p>
+      )}
+    </div>
+  );
+}

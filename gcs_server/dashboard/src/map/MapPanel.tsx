@@ -1,0 +1,136 @@
+import { Focus, Layers, MapPinOff, Pentagon, ScanSearch, X } from "lucide-preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { answer, api, forIncident, type Shapes } from "../api/client";
+import { AircraftChip } from "../pages/Aircraft";
+import { Confirm, Dialog, Empty, IconButton, LineForm } from "../parts/basics";
+import { CopyLine } from "../parts/sharing";
+import { incidentId, zones } from "../state/feed";
+import { flying } from "../state/fleet";
+import { go, spot } from "../state/navigation";
+import { may } from "../state/session";
+import { clicked, draft, fitting, hiddenLayers, LAYERS } from "./controls";
+
+export function MapPanel() {
+  const container = useRef<HTMLDivElement>(null);
+  const [failed, setFailed] = useState(false);
+  const [choosing, setChoosing] = useState(false);
+  useEffect(() => {
+    Promise.all([import("./draw"), document.fonts.load("12px 'Inter Variable'")])
+      .then(([{ showMap }]) => showMap(container.current!))
+      .catch(() => setFailed(true));
+  }, []);
+  return (
+    <section class="map" aria-label="Map of the incident">
+      <div class="canvas" ref={container} />
+      {failed && (
+        <Empty icon={MapPinOff} title="The map cannot be drawn">
+          It needs a browser with WebGL 2. Everything else works without it.
+        </Empty>
+      )}
+      <div class="aloft">
+        {flying.value.map((one) => (
+          <AircraftChip key={one.id} aircraft={one} />
+        ))}
+      </div>
+      <div class="tools">
+        <IconButton
+          icon={Focus}
+          label="Keep everything in view"
+          pressed={fitting.value}
+          onClick={() => (fitting.value = !fitting.value)}
+        />
+        <IconButton icon={Layers} label="Layers" onClick={() => setChoosing(true)} />
+        {may("review") && (
+          <IconButton
+            icon={Pentagon}
+            label="Draw a zone"
+            pressed={!!draft.value}
+            onClick={() => (draft.value = draft.value ? null : [])}
+          />
+        )}
+      </div>
+      {draft.value ? <ZoneForm outline={draft.value} /> : <Spot />}
+      {choosing && <LayerChoice onClose={() => setChoosing(false)} />}
+    </section>
+  );
+}
+
+function Spot() {
+  const place = clicked.value;
+  if (!place) return null;
+  return (
+    <div class="over-map">
+      <CopyLine label="Here" text={`${place.lat.toFixed(6)}, ${place.lon.toFixed(6)}`} />
+      <div class="row">
+        <button onClick={() => ((spot.value = place), go("frames"))}>
+          <ScanSearch /> Pictures of this spot
+        </button>
+        <span class="spacer" />
+        <IconButton icon={X} label="Close" onClick={() => (clicked.value = null)} />
+      </div>
+    </div>
+  );
+}
+
+function ZoneForm({ outline }: { outline: [number, number][] }) {
+  async function save(name: string, form: FormData) {
+    const body = { name, outline, kind: form.get("kind") as Shapes["NewZone"]["kind"] };
+    await answer(
+      api.POST("/api/v1/incidents/{incident_id}/zones", { ...forIncident(incidentId.value!), body }),
+    );
+    draft.value = null;
+  }
+  return (
+    <div class="over-map">
+      <p>Click each corner of the zone. Hits in a staging zone rank lower.</p>
+      {outline.length > 2 && (
+        <LineForm label="Name of the zone" button="Save" action={save}>
+          <select name="kind" aria-label="Kind of zone">
+            <option value="staging">Staging</option>
+            <option value="search">Search area</option>
+          </select>
+        </LineForm>
+      )}
+    </div>
+  );
+}
+
+function LayerChoice({ onClose }: { onClose: () => void }) {
+  const hidden = hiddenLayers.value;
+  const toggle = (name: string) =>
+    (hiddenLayers.value = hidden.includes(name) ? hidden.filter((one) => one !== name) : [...hidden, name]);
+  return (
+    <Dialog title="Layers" onClose={onClose}>
+      <div>
+        {Object.entries(LAYERS).map(([name, label]) => (
+          <label class="check">
+            <input type="checkbox" checked={!hidden.includes(name)} onChange={() => toggle(name)} /> {label}
+          </label>
+        ))}
+      </div>
+      <p class="quiet">
+        Tinted ground was in a frame that the detector searched. That does not prove it empty.
+      </p>
+      {zones.value.length > 0 && <h3>Zones</h3>}
+      <ul class="list">
+        {zones.value.map((zone) => (
+          <li key={zone.id}>
+            <span class="about">
+              <strong>{zone.name}</strong>{" "}
+              <small>{zone.kind === "staging" ? "Staging" : "Search area"}</small>
+            </span>
+            {may("review") && (
+              <Confirm
+                label="Remove"
+                question={`Remove the zone ${zone.name}?`}
+                action={() =>
+                  answer(api.DELETE("/api/v1/zones/{zone_id}", { params: { path: { zone_id: zone.id } } }))
+                }
+              />
+            )}
+          </li>
+        ))}
+      </ul>
+    </Dialog>
+  );
+}

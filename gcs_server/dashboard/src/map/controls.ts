@@ -1,0 +1,18 @@
+// What the page's buttons and the map share. The map's own code is large, and loads after the rest.
+import { signal } from "@preact/signals";
+import type { Point } from "../api/client";
+import { remembered } from "../state/preferences";
+
+export const LAYERS = {
+  ground: "The flight's own pictures",
+  tracks: "Tracks",
+  footprints: "Outline of each frame",
+  haze: "Haze (dotted)",
+  dismissed: "Dismissed hits",
+};
+export const hiddenLayers = remembered<string[]>("hidden-layers", ["footprints"]);
+/** The map keeps everything in view until the user moves it. */
+export const fitting = signal(true);
+export const clicked = signal<Point | null>(null);
+/** The corners of a zone being drawn. */
+export const draft = signal<[number, number][] | null>(null);

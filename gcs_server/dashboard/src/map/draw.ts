@@ -1,0 +1,241 @@
+// Keeps a MapLibre map in step with the page's state.
+import { computed, effect, untracked, type ReadonlySignal } from "@preact/signals";
+import type { Feature, Position } from "geojson";
+import * as maplibre from "maplibre-gl";
+import workerUrl from "maplibre-gl/dist/maplibre-gl-worker.mjs?worker&url";
+import "maplibre-gl/dist/maplibre-gl.css";
+import { located } from "../api/client";
+import { footprints } from "../state/coverage";
+import { aircraft, hits, imageryChange, incidentId, teams, zones } from "../state/feed";
+import { flying, isSilent } from "../state/fleet";
+import { focus } from "../state/navigation";
+import { dark } from "../state/preferences";
+import { open, ranked, selected } from "../state/review";
+import { clicked, draft, fitting, hiddenLayers } from "./controls";
+import { feature, flights, gridFeatures, hitFeatures, line, polygon } from "./features";
+import { backdrop, mapImages, mapStyle, type SourceName } from "./style";
+
+maplibre.setWorkerUrl(workerUrl);
+// A browser has six connections to the station, and the feed and a verdict must always get one.
+maplibre.setMaxParallelImageRequests(2);
+
+export function showMap(container: HTMLElement) {
+  const map = new maplibre.Map({
+    container,
+    style: mapStyle(dark.peek()),
+    maxZoom: 22,
+    maxPitch: 0,
+    fadeDuration: 0,
+    attributionControl: false,
+  });
+  map.addControl(new maplibre.NavigationControl(), "top-right");
+  map.addControl(new maplibre.ScaleControl(), "bottom-right");
+  // Tiles fail while the station is out of reach, which the page already says.
+  map.on("error", (event) => "sourceId" in event || console.error(event.error));
+  map.once("style.load", () => {
+    for (const [name, image] of mapImages()) map.addImage(name, image, { pixelRatio: 2 });
+    for (const keep of [keepFeatures, keepImagery, keepLook, keepMarkers, keepCamera, takeClicks]) keep(map);
+  });
+}
+
+/** Acts on a change at once, but no more often than every `ms`. */
+function throttled<T>(source: ReadonlySignal<T>, ms: number, act: (value: T) => void) {
+  let last = -Infinity;
+  let timer: number | undefined;
+  return source.subscribe(() => {
+    timer ??= setTimeout(
+      () => {
+        timer = undefined;
+        last = performance.now();
+        act(source.peek());
+      },
+      Math.max(0, last + ms - performance.now()),
+    );
+  });
+}
+
+function keepFeatures(map: maplibre.Map) {
+  const show = (name: SourceName, features: Feature[]) =>
+    void map.getSource<maplibre.GeoJSONSource>(name)!.setData({ type: "FeatureCollection", features });
+  const wanted = computed(() =>
+    hiddenLayers.value.includes("dismissed")
+      ? ranked.value.filter((hit) => hit.waiting || hit.stage || hit.verdict !== "not_person")
+      : ranked.value,
+  );
+  throttled(wanted, 700, (shown) => show("hits", hitFeatures(shown)));
+  throttled(footprints, 1000, (all) => {
+    show(
+      "footprints",
+      [...all.values()].map(({ outline, quality, haze }) => polygon(outline, { quality, haze })),
+    );
+    const flown = flights(all.values());
+    show(
+      "tracks",
+      flown.filter((flight) => flight.length > 1).map((flight) => line(flight.map((one) => one.camera))),
+    );
+    const newest = new Map(flown.map((flight) => [flight[0].aircraft_id, flight.at(-1)!]));
+    show(
+      "views",
+      flying
+        .peek()
+        .flatMap((one) =>
+          newest.has(one.id) && !isSilent(one) ? [polygon(newest.get(one.id)!.outline)] : [],
+        ),
+    );
+  });
+  effect(() => show("selection", hitFeatures(selected.value ? [selected.value] : [])));
+  effect(() =>
+    show(
+      "zones",
+      zones.value.map(({ outline, name, kind }) => polygon(outline, { name, kind })),
+    ),
+  );
+  effect(() => {
+    const corners = draft.value ?? (clicked.value ? [[clicked.value.lon, clicked.value.lat]] : []);
+    const points = feature({ type: "MultiPoint", coordinates: corners });
+    show("draft", corners.length > 1 ? [line([...corners, corners[0]])] : corners.length ? [points] : []);
+  });
+  map.on("moveend", () => show("grid", gridFeatures(map.getBounds())));
+  show("grid", gridFeatures(map.getBounds()));
+}
+
+function keepImagery(map: maplibre.Map) {
+  const groundOf = computed(() =>
+    imageryChange.value && !hiddenLayers.value.includes("ground") ? incidentId.value : null,
+  );
+  effect(() => {
+    if (!groundOf.value) return;
+    const tiles = [`${location.origin}/api/v1/incidents/${groundOf.value}/ground/{z}/{x}/{y}`];
+    map.addSource("ground", { type: "raster", tiles, tileSize: 256, minzoom: 12, maxzoom: 22 });
+    map.addLayer(
+      { id: "ground", type: "raster", source: "ground", paint: { "raster-fade-duration": 0 } },
+      "haze",
+    );
+    // Only once the last tiles have come, or a slow station would never finish a picture.
+    let drawn = imageryChange.peek();
+    const timer = setInterval(() => {
+      if (drawn === imageryChange.peek() || !map.isSourceLoaded("ground")) return;
+      drawn = imageryChange.peek();
+      map.refreshTiles("ground");
+    }, 2000);
+    return () => {
+      clearInterval(timer);
+      map.removeLayer("ground").removeSource("ground");
+    };
+  });
+}
+
+function keepLook(map: maplibre.Map) {
+  effect(() => {
+    const colours = backdrop(dark.value);
+    map.setPaintProperty("land", "background-color", colours.land);
+    map.setPaintProperty("seen", "fill-color", colours.seen);
+    map.setPaintProperty("grid", "line-color", colours.grid);
+    map.setPaintProperty("grid-labels", "text-color", colours.text);
+  });
+  effect(() => {
+    const switches = { tracks: "tracks", "track-casing": "tracks", footprints: "footprints", haze: "haze" };
+    for (const [layer, name] of Object.entries(switches)) {
+      map.setLayoutProperty(layer, "visibility", hiddenLayers.value.includes(name) ? "none" : "visible");
+    }
+  });
+}
+
+function keepMarkers(map: maplibre.Map) {
+  const markers = new Map<string, maplibre.Marker>();
+  effect(() => {
+    const things = [
+      ...flying.value.flatMap((one) =>
+        one.status?.pose
+          ? [
+              {
+                ...one.status.pose,
+                id: one.id,
+                name: one.name,
+                kind: isSilent(one) ? "aircraft silent" : "aircraft",
+              },
+            ]
+          : [],
+      ),
+      ...teams.value.filter(located).map((team) => ({ ...team, kind: "team", yaw_deg: 0 })),
+    ];
+    for (const [id, marker] of markers) {
+      if (!things.some((thing) => thing.id === id)) markers.delete(id) && marker.remove();
+    }
+    for (const { id, name, kind, lat, lon, yaw_deg } of things) {
+      if (!markers.has(id)) {
+        const element = document.createElement("div");
+        element.append(document.createElement("i"), document.createElement("span"));
+        markers.set(id, new maplibre.Marker({ element }).setLngLat([lon, lat]).addTo(map));
+      }
+      const element = markers.get(id)!.setLngLat([lon, lat]).getElement();
+      element.dataset.kind = kind;
+      element.style.setProperty("--yaw", `${yaw_deg - map.getBearing()}deg`);
+      element.lastChild!.textContent = kind.endsWith("silent") ? `${name} (last heard here)` : name;
+    }
+  });
+}
+
+function keepCamera(map: maplibre.Map) {
+  const extent = computed(() => {
+    if (!fitting.value) return null;
+    const points: Position[] = [
+      ...[...hits.value.values()].filter(located).map((hit) => [hit.lon, hit.lat]),
+      ...[...footprints.value.values()].flatMap((one) => one.outline),
+      ...zones.value.flatMap((zone) => zone.outline),
+      ...aircraft.value.flatMap(({ status, incident_id }) =>
+        status?.pose && incident_id === incidentId.value ? [[status.pose.lon, status.pose.lat]] : [],
+      ),
+    ];
+    const bounds = new maplibre.LngLatBounds();
+    for (const [lon, lat] of points) bounds.extend([lon, lat]);
+    return points.length ? bounds : null;
+  });
+  let fitted = false;
+  function fit(force: boolean) {
+    const bounds = extent.peek();
+    const shown = map.getBounds();
+    if (!bounds || !map.getContainer().clientWidth) return;
+    if (fitted && !force && shown.contains(bounds.getSouthWest()) && shown.contains(bounds.getNorthEast()))
+      return;
+    map.fitBounds(bounds, { padding: 44, maxZoom: 18.5, animate: fitted, duration: 600, linear: true });
+    fitted = true;
+  }
+  throttled(extent, 800, () => fit(false));
+  map.on("resize", () => fit(true));
+  fitting.subscribe(() => fit(true));
+  incidentId.subscribe(() => ((fitted = false), (fitting.value = true)));
+  map.on("movestart", (event) => event.originalEvent && (fitting.value = false));
+  focus.subscribe((place) => {
+    if (!place) return;
+    const onShow = map.getContainer().clientWidth && map.getBounds().contains([place.lon, place.lat]);
+    if (onShow && map.getZoom() >= 16) return;
+    fitting.value = false;
+    map.jumpTo({ center: [place.lon, place.lat], zoom: Math.max(map.getZoom(), 17.5) });
+  });
+}
+
+function takeClicks(map: maplibre.Map) {
+  function hitAt({ x, y }: maplibre.Point) {
+    const near = map.queryRenderedFeatures(
+      [
+        [x - 8, y - 8],
+        [x + 8, y + 8],
+      ],
+      { layers: ["hits"] },
+    );
+    const ids = near.map((one) => one.properties.id as string);
+    // Pins can lie on each other: each click takes the next.
+    return untracked(() => hits.value.get(ids[(ids.indexOf(selected.value?.id ?? "") + 1) % ids.length]));
+  }
+  map.on("click", ({ point, lngLat }) => {
+    const { lat, lng: lon } = lngLat.wrap();
+    if (draft.value) return void (draft.value = [...draft.value, [lon, lat]]);
+    const hit = hitAt(point);
+    clicked.value = hit || clicked.value ? null : { lat, lon };
+    if (hit) open(hit);
+  });
+  map.on("mousemove", ({ point }) => {
+    map.getCanvas().style.cursor = draft.value ? "crosshair" : hitAt(point) ? "pointer" : "";
+  });
+}

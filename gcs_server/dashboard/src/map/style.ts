@@ -1,0 +1,242 @@
+// The map's layers, bottom first. Nothing here comes from the network: labels use the page's own font.
+import type { ExpressionSpecification, LayerSpecification, StyleSpecification } from "maplibre-gl";
+import type { Tone } from "../words";
+
+export const SOURCES = [
+  "grid",
+  "footprints",
+  "tracks",
+  "views",
+  "zones",
+  "draft",
+  "hits",
+  "selection",
+] as const;
+export type SourceName = (typeof SOURCES)[number];
+export const HAZY = 0.3;
+const FONT = ["Inter Variable"];
+
+export const PINS: Record<Tone, { colour: string; mark: string; order: number }> = {
+  not_person: { colour: "#66707c", mark: "M9 9l6 6M15 9l-6 6", order: 0 },
+  rescuer: { colour: "#1d6fd8", mark: "M12 8v8M8 12h8", order: 1 },
+  done: { colour: "#15803d", mark: "M8 12.500l3 3l5-6", order: 2 },
+  unsure: {
+    colour: "#8b46d9",
+    mark: "M9.500 9.500a2.500 2.500 0 1 1 3.500 2.300q-1 .5-1 1.400M12 16.500v.1",
+    order: 3,
+  },
+  waiting: { colour: "#e8700a", mark: "M12 7.500v5.500M12 16.500v.1", order: 4 },
+  person: { colour: "#d91f2c", mark: "M12 6.500v.5M8.500 10.500h7M12 10.500v3l-2 4M12 13.500l2 4", order: 5 },
+};
+
+export const backdrop = (dark: boolean) =>
+  dark
+    ? { land: "#10151c", seen: "#1b2f3a", grid: "#2c3643", text: "#93a1b3" }
+    : { land: "#e6e9e6", seen: "#c9e0e6", grid: "#c3c9cb", text: "#525d69" };
+
+const radiusAtZoom: ExpressionSpecification = [
+  "interpolate",
+  ["exponential", 2],
+  ["zoom"],
+  0,
+  ["/", ["get", "radius"], 2 ** 20],
+  20,
+  ["get", "radius"],
+  24,
+  ["*", ["get", "radius"], 16],
+];
+const label = { "text-color": "#fff", "text-halo-color": "#11161d", "text-halo-width": 1.6 };
+
+export function mapStyle(dark: boolean): StyleSpecification {
+  const colours = backdrop(dark);
+  const layers: LayerSpecification[] = [
+    { id: "land", type: "background", paint: { "background-color": colours.land } },
+    // Opaque, so that ground under a hundred frames looks no more searched than ground under one.
+    {
+      id: "seen",
+      type: "fill",
+      source: "footprints",
+      filter: [">", ["get", "quality"], 0],
+      paint: { "fill-color": colours.seen, "fill-antialias": false },
+    },
+    { id: "grid", type: "line", source: "grid", paint: { "line-color": colours.grid } },
+    {
+      id: "grid-labels",
+      type: "symbol",
+      source: "grid",
+      filter: ["has", "label"],
+      layout: {
+        "text-field": ["get", "label"],
+        "text-font": FONT,
+        "text-size": 11,
+        "text-anchor": "bottom-left",
+        "text-offset": [0.4, -0.2],
+      },
+      paint: { "text-color": colours.text },
+    },
+    {
+      id: "haze",
+      type: "fill",
+      source: "footprints",
+      filter: [">", ["get", "haze"], HAZY],
+      paint: { "fill-pattern": "hatch" },
+    },
+    {
+      id: "footprints",
+      type: "line",
+      source: "footprints",
+      layout: { visibility: "none" },
+      paint: { "line-color": "#22b8e6", "line-opacity": 0.55 },
+    },
+    {
+      id: "zone-fill",
+      type: "fill",
+      source: "zones",
+      paint: { "fill-color": "#1d6fd8", "fill-opacity": ["match", ["get", "kind"], "staging", 0.2, 0] },
+    },
+    {
+      id: "zones",
+      type: "line",
+      source: "zones",
+      paint: {
+        "line-color": ["match", ["get", "kind"], "staging", "#3b8bf0", "#e0409a"],
+        "line-width": 2.5,
+        "line-dasharray": [3, 1.5],
+      },
+    },
+    {
+      id: "zone-labels",
+      type: "symbol",
+      source: "zones",
+      layout: { "text-field": ["get", "name"], "text-font": FONT, "text-size": 12 },
+      paint: label,
+    },
+    {
+      id: "track-casing",
+      type: "line",
+      source: "tracks",
+      layout: { "line-join": "round" },
+      paint: { "line-color": "#06222e", "line-width": 4, "line-opacity": 0.35 },
+    },
+    {
+      id: "tracks",
+      type: "line",
+      source: "tracks",
+      layout: { "line-join": "round" },
+      paint: { "line-color": "#3fd0fa", "line-width": 1.8 },
+    },
+    {
+      id: "views",
+      type: "line",
+      source: "views",
+      paint: { "line-color": "#3fd0fa", "line-width": 2, "line-dasharray": [2, 1.5] },
+    },
+    {
+      id: "radii",
+      type: "circle",
+      source: "hits",
+      minzoom: 15,
+      filter: [">", ["get", "order"], 2],
+      paint: {
+        "circle-radius": radiusAtZoom,
+        "circle-color": ["get", "colour"],
+        "circle-opacity": 0.13,
+        "circle-stroke-color": ["get", "colour"],
+        "circle-stroke-width": 1.5,
+      },
+    },
+    {
+      id: "selection",
+      type: "circle",
+      source: "selection",
+      paint: {
+        "circle-radius": 17,
+        "circle-color": "#fff",
+        "circle-opacity": 0.55,
+        "circle-stroke-color": "#11161d",
+        "circle-stroke-width": 2.5,
+      },
+    },
+    {
+      id: "hits",
+      type: "symbol",
+      source: "hits",
+      layout: {
+        "icon-image": ["get", "tone"],
+        "icon-size": [
+          "interpolate",
+          ["linear"],
+          ["zoom"],
+          13,
+          0.5,
+          17,
+          ["step", ["get", "order"], 0.75, 2, 1],
+        ],
+        "icon-allow-overlap": true,
+        "icon-ignore-placement": true,
+        "symbol-z-order": "source",
+      },
+    },
+    {
+      id: "hit-names",
+      type: "symbol",
+      source: "hits",
+      minzoom: 16,
+      filter: [">", ["get", "order"], 1],
+      layout: {
+        "text-field": ["get", "name"],
+        "text-font": FONT,
+        "text-size": 12,
+        "text-anchor": "top",
+        "text-offset": [0, 1.2],
+      },
+      paint: label,
+    },
+    { id: "draft", type: "line", source: "draft", paint: { "line-color": "#e0409a", "line-width": 3 } },
+    {
+      id: "draft-points",
+      type: "circle",
+      source: "draft",
+      paint: { "circle-color": "#fff", "circle-stroke-color": "#e0409a", "circle-stroke-width": 2 },
+    },
+  ];
+  const empty = {
+    type: "geojson",
+    data: { type: "FeatureCollection", features: [] as never[] },
+    maxzoom: 20,
+  } as const;
+  return { version: 8, sources: Object.fromEntries(SOURCES.map((name) => [name, empty])), layers };
+}
+
+/** Drawn at twice the size, for sharp screens. */
+function drawn(side: number, draw: (pen: CanvasRenderingContext2D) => void) {
+  const canvas = Object.assign(document.createElement("canvas"), { width: 2 * side, height: 2 * side });
+  const pen = canvas.getContext("2d", { willReadFrequently: true })!;
+  pen.scale(2, 2);
+  draw(pen);
+  return pen.getImageData(0, 0, 2 * side, 2 * side);
+}
+
+export function mapImages(): [string, ImageData][] {
+  const pins = Object.entries(PINS).map(([tone, { colour, mark }]): [string, ImageData] => [
+    tone,
+    drawn(24, (pen) => {
+      Object.assign(pen, {
+        fillStyle: colour,
+        strokeStyle: "#fff",
+        lineWidth: 2,
+        lineCap: "round",
+        lineJoin: "round",
+      });
+      pen.arc(12, 12, 10.5, 0, 2 * Math.PI);
+      pen.fill();
+      pen.stroke();
+      pen.stroke(new Path2D(mark));
+    }),
+  ]);
+  const hatch = drawn(16, (pen) => {
+    pen.fillStyle = "#7c8fa6";
+    for (const at of [3, 11]) pen.fillRect(at, at, 1.5, 1.5);
+  });
+  return [...pins, ["hatch", hatch]];
+}

@@ -1,0 +1,70 @@
+import { Check, CircleCheck, X } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { pictureUrl } from "../api/client";
+import { Empty, Sheet, useKeys } from "../parts/basics";
+import { Picture } from "../parts/Picture";
+import { judge, undo, waiting } from "../state/review";
+import { count, percent } from "../words";
+
+const AT_ONCE = 24;
+
+export function GridPage() {
+  // The pictures hold still: a hit that arrives meanwhile must not slip under the pointer, or into "all".
+  const nextIds = (skip: string[] = []) =>
+    waiting.value
+      .filter((hit) => !skip.includes(hit.id))
+      .slice(0, AT_ONCE)
+      .map((hit) => hit.id);
+  const [ids, setIds] = useState(nextIds);
+  const [ticked, setTicked] = useState<string[]>([]);
+  const byId = new Map(waiting.value.map((hit) => [hit.id, hit]));
+  const shown = ids.flatMap((id) => byId.get(id) ?? []);
+  const chosen = shown.filter((hit) => ticked.includes(hit.id));
+  const turn = (skip?: string[]) => (setIds(nextIds(skip)), setTicked([]));
+  function dismiss() {
+    if (!chosen.length) return;
+    judge(chosen, "not_person");
+    turn();
+  }
+  useKeys({ N: dismiss, Z: undo });
+  const more = waiting.value.length - shown.length;
+  return (
+    <Sheet
+      title="Dismiss many"
+      actions={
+        <div class="row">
+          {more > 0 && <button onClick={() => turn(shown.length >= AT_ONCE ? ids : [])}>{more} more</button>}
+          <button
+            disabled={!shown.length}
+            onClick={() => setTicked(chosen.length === shown.length ? [] : ids)}
+          >
+            {shown.length && chosen.length === shown.length ? "Tick none" : "Tick all"}
+          </button>
+          <button class="primary" disabled={!chosen.length} onClick={dismiss}>
+            <X /> Dismiss {count(chosen.length, "hit")}
+          </button>
+        </div>
+      }
+    >
+      {!waiting.value.length && <Empty icon={CircleCheck} title="Nothing waits for review" />}
+      <div class="grid">
+        {shown.map((hit) => {
+          const on = ticked.includes(hit.id);
+          return (
+            <button
+              key={hit.id}
+              aria-pressed={on}
+              onClick={() => setTicked(on ? ticked.filter((id) => id !== hit.id) : [...ticked, hit.id])}
+            >
+              <Picture src={pictureUrl(hit, "crop")} alt="" />
+              <span class="tick">{on && <Check />}</span>
+              <span class="row">
+                <strong>{hit.name}</strong> <span class="spacer" /> {percent(hit.score)}
+              </span>
+            </button>
+          );
+        })}
+      </div>
+    </Sheet>
+  );
+}

@@ -1,0 +1,207 @@
+import { X, type LucideIcon } from "lucide-preact";
+import type { ComponentChildren } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { Hit } from "../api/client";
+import { inTouch, now } from "../state/feed";
+import { attempt } from "../state/notices";
+import { duration, stateOf } from "../words";
+
+type Children = { children?: ComponentChildren };
+
+export function IconButton(props: {
+  icon: LucideIcon;
+  label: string;
+  onClick: () => void;
+  pressed?: boolean;
+  disabled?: boolean;
+}) {
+  const { icon: Icon, label, onClick, pressed, disabled } = props;
+  return (
+    <button
+      type="button"
+      class="icon"
+      aria-label={label}
+      title={label}
+      aria-pressed={pressed}
+      disabled={disabled}
+      onClick={onClick}
+    >
+      <Icon />
+    </button>
+  );
+}
+
+export function State({ hit }: { hit: Hit }) {
+  const { tone, label, icon: Icon } = stateOf(hit);
+  return (
+    <span class={`chip ${tone}`}>
+      <Icon /> {label}
+    </span>
+  );
+}
+
+export const Age = ({ time }: { time: string | number }) => (
+  <>{duration(now.value - new Date(time).getTime())} ago</>
+);
+
+export function Empty({ icon: Icon, title, children }: { icon: LucideIcon; title: string } & Children) {
+  return (
+    <div class="empty">
+      <Icon />
+      <strong>{title}</strong>
+      <p>{children}</p>
+    </div>
+  );
+}
+
+export function Sheet({
+  title,
+  actions,
+  children,
+}: { title: string; actions?: ComponentChildren } & Children) {
+  return (
+    <div class="sheet" tabIndex={0} role="region" aria-label={title}>
+      <header>
+        <h2>{title}</h2>
+        {actions}
+      </header>
+      {children}
+    </div>
+  );
+}
+
+export function Card({ title, hint, children }: { title: string; hint?: string } & Children) {
+  return (
+    <section class="card">
+      <h3>{title}</h3>
+      {hint && <p class="quiet">{hint}</p>}
+      {children}
+    </section>
+  );
+}
+
+export function Dialog({
+  title,
+  onClose,
+  full,
+  children,
+}: { title: string; onClose: () => void; full?: boolean } & Children) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useEffect(() => dialog.current!.showModal(), []);
+  return (
+    <dialog ref={dialog} class={full ? "full" : ""} aria-label={title} onClose={onClose}>
+      <header>
+        <h2>{title}</h2>
+        <IconButton icon={X} label="Close" onClick={onClose} />
+      </header>
+      {children}
+    </dialog>
+  );
+}
+
+/** A button for what cannot be taken back. */
+export function Confirm({
+  label,
+  question,
+  action,
+}: {
+  label: string;
+  question: string;
+  action: () => Promise<unknown>;
+}) {
+  const [asking, setAsking] = useState(false);
+  return (
+    <>
+      <button onClick={() => setAsking(true)}>{label}</button>
+      {asking && (
+        <Dialog title={label} onClose={() => setAsking(false)}>
+          <p>{question}</p>
+          <div class="row end">
+            <button onClick={() => setAsking(false)}>Cancel</button>
+            <button class="danger" onClick={() => (setAsking(false), attempt(action))}>
+              {label}
+            </button>
+          </div>
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+/** One line of text and a button. Any further fields come as children, and reach `action` in the form's data. */
+export function LineForm(
+  props: {
+    label: string;
+    button: string;
+    maxLength?: number;
+    action: (text: string, form: FormData) => Promise<unknown>;
+  } & Children,
+) {
+  const [busy, setBusy] = useState(false);
+  async function submit(event: SubmitEvent) {
+    event.preventDefault();
+    const form = event.currentTarget as HTMLFormElement;
+    const data = new FormData(form);
+    setBusy(true);
+    if (await attempt(() => props.action(data.get("text") as string, data))) form.reset();
+    setBusy(false);
+  }
+  return (
+    <form class="row" onSubmit={submit}>
+      <input
+        name="text"
+        required
+        pattern=".*\S.*"
+        autocomplete="off"
+        maxLength={props.maxLength ?? 80}
+        placeholder={props.label}
+        aria-label={props.label}
+      />
+      {props.children}
+      <button disabled={busy}>{props.button}</button>
+    </form>
+  );
+}
+
+/** Loads again when a dependency changes or the station comes back, and meanwhile keeps what it had. */
+export function useLoaded<T>(load: () => Promise<T>, dependencies: unknown[]) {
+  const [value, setValue] = useState<T>();
+  useEffect(() => {
+    let wanted = true;
+    if (inTouch.value)
+      load().then(
+        (loaded) => wanted && setValue(loaded),
+        () => {},
+      );
+    return () => void (wanted = false);
+  }, [...dependencies, inTouch.value]);
+  return value;
+}
+
+/** Single keys, except while typing or in a dialog. A key held down counts once, unless it is an arrow. */
+export function useKeys(actions: Record<string, () => void>) {
+  const current = useRef(actions);
+  current.current = actions;
+  useEffect(() => {
+    function press(event: KeyboardEvent) {
+      const typing = (event.target as Element).closest?.("input, select, textarea");
+      const action = current.current[event.key.length === 1 ? event.key.toUpperCase() : event.key];
+      const held = event.repeat && !event.key.startsWith("Arrow");
+      if (
+        !action ||
+        typing ||
+        held ||
+        event.defaultPrevented ||
+        event.ctrlKey ||
+        event.metaKey ||
+        event.altKey
+      )
+        return;
+      if (document.querySelector("dialog[open]")) return;
+      event.preventDefault();
+      action();
+    }
+    addEventListener("keydown", press);
+    return () => removeEventListener("keydown", press);
+  }, []);
+}

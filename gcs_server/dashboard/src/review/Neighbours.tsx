@@ -1,0 +1,42 @@
+import { answer, api, forHit, located, type Hit, type Point } from "../api/client";
+import { Confirm } from "../parts/basics";
+import { ranked } from "../state/review";
+import { course, metres } from "../words";
+import { HitButton } from "./Queue";
+
+const NEAR_M = 50;
+
+export function Neighbours({ hit }: { hit: Hit & Point }) {
+  const near = ranked.value
+    .filter(located)
+    .filter((other) => other.id !== hit.id && Math.abs(other.lat - hit.lat) < NEAR_M / 110_000)
+    .map((other) => ({ other, ...course(hit, other) }))
+    .filter(({ distance }) => distance < NEAR_M)
+    .sort((a, b) => a.distance - b.distance)
+    .slice(0, 4);
+  if (!near.length) return null;
+  return (
+    <>
+      <h3>Nearby</h3>
+      <ul class="list">
+        {near.map(({ other, distance, compass }) => (
+          <li key={other.id}>
+            <HitButton hit={other} />
+            <Confirm
+              label="Merge"
+              question={`${other.name} is ${metres(distance)} ${compass} of ${hit.name}. Merge them only if they are one and the same.`}
+              action={() =>
+                answer(
+                  api.POST("/api/v1/hits/{hit_id}/merge", {
+                    ...forHit(hit.id),
+                    body: { other_id: other.id },
+                  }),
+                )
+              }
+            />
+          </li>
+        ))}
+      </ul>
+    </>
+  );
+}

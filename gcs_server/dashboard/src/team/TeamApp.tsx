@@ -1,0 +1,115 @@
+// What a team's phone shows. Everything is on the one page, so it all stays usable out of range.
+import { signal } from "@preact/signals";
+import { ArrowUp, CloudUpload, Flag } from "lucide-preact";
+import { useEffect } from "preact/hooks";
+import { api, located, type Hit, type Point } from "../api/client";
+import { Age, Empty, LineForm, State } from "../parts/basics";
+import { Coordinates } from "../parts/sharing";
+import { Progress } from "../review/Dispatch";
+import { History, HitPictures, useDetail } from "../review/HitPanel";
+import { heardAt, hits, inTouch, now } from "../state/feed";
+import { chime } from "../state/sound";
+import { count, course, metres } from "../words";
+import { report, sendReports, unsentReports } from "./reports";
+
+const here = signal<(Point & { time: number }) | null>(null);
+
+export function TeamApp({ teamId }: { teamId: string }) {
+  useEffect(() => {
+    let told: Point | null = null;
+    const watch = navigator.geolocation.watchPosition(
+      ({ coords }) => (here.value = { lat: coords.latitude, lon: coords.longitude, time: now.value }),
+      () => {},
+      { enableHighAccuracy: true },
+    );
+    const timer = setInterval(() => {
+      if (!inTouch.value) return;
+      sendReports(teamId);
+      const place = here.value;
+      if (!place || place === told) return;
+      const request = { params: { path: { team_id: teamId } }, body: { lat: place.lat, lon: place.lon } };
+      api.PUT("/api/v1/teams/{team_id}/position", request).then(
+        () => (told = place),
+        () => {},
+      );
+    }, 3000);
+    return () => (navigator.geolocation.clearWatch(watch), clearInterval(timer));
+  }, [teamId]);
+  useEffect(() => void (hits.value.size && chime()), [hits.value.size]);
+
+  const unsent = unsentReports.value.filter((one) => one.teamId === teamId);
+  const assigned = [...hits.value.values()].sort((a, b) => +!!a.outcome - +!!b.outcome || b.rank - a.rank);
+  return (
+    <main class="sheet team">
+      {unsent.length > 0 && (
+        <p class="warning" role="status">
+          <CloudUpload /> {count(unsent.length, "report")} not sent yet. Keep this page open.
+        </p>
+      )}
+      {!assigned.length && (
+        <Empty icon={Flag} title="No assignment yet">
+          It appears here by itself.
+        </Empty>
+      )}
+      {assigned.map((hit) => {
+        const progress = unsent.findLast((one) => one.hitId === hit.id && one.progress)?.progress;
+        return (
+          <Assignment
+            key={hit.id}
+            teamId={teamId}
+            hit={progress ? { ...hit, outcome: null, ...progress } : hit}
+          />
+        );
+      })}
+    </main>
+  );
+}
+
+function Assignment({ hit, teamId }: { hit: Hit; teamId: string }) {
+  const detail = useDetail(hit);
+  return (
+    <section class="card">
+      <div class="row">
+        <h2>{hit.name}</h2>
+        <State hit={hit} />
+        <span class="spacer" />
+        <small class="quiet">
+          As of <Age time={heardAt.value} />
+        </small>
+      </div>
+      {located(hit) ? <Way hit={hit} /> : <p class="warning">This hit has no position.</p>}
+      <Progress hit={hit} report={(progress) => report({ teamId, hitId: hit.id, progress })} />
+      <HitPictures hit={hit} detail={detail} />
+      {detail?.coordinates && <Coordinates forms={detail.coordinates} />}
+      <LineForm
+        label="Add a note"
+        button="Add"
+        maxLength={2000}
+        action={async (text) => report({ teamId, hitId: hit.id, text })}
+      />
+      <History entries={detail?.history ?? []} />
+    </section>
+  );
+}
+
+function Way({ hit }: { hit: Hit & Point }) {
+  const within = `Search within ${metres(hit.radius_m!)} of the point.`;
+  if (!here.value) return <p class="info">{within} Allow location on this phone for distance and bearing.</p>;
+  const { distance, bearing, compass } = course(here.value, hit);
+  return (
+    <div class="way">
+      <span class="dial" aria-hidden="true">
+        <b>N</b>
+        <ArrowUp style={{ rotate: `${bearing}deg` }} />
+      </span>
+      <span>
+        <strong>
+          {metres(distance)} {compass}
+        </strong>
+        <small>
+          {bearing}° true, from your fix <Age time={here.value.time} />. {within}
+        </small>
+      </span>
+    </div>
+  );
+}

@@ -1,0 +1,34 @@
+// A team's reports wait on its phone until the station has them.
+import { answer, api, forHit, Refusal, type Shapes } from "../api/client";
+import { sendProgress } from "../review/Dispatch";
+import { fail } from "../state/notices";
+import { remembered } from "../state/preferences";
+
+type Report = { teamId: string; hitId: string; progress?: Shapes["Progress"]; text?: string };
+export const unsentReports = remembered<Report[]>("unsent-reports", []);
+let sending = false;
+
+export function report(one: Report) {
+  unsentReports.value = [...unsentReports.value, one];
+  sendReports(one.teamId);
+}
+
+export async function sendReports(teamId: string) {
+  if (sending) return;
+  sending = true;
+  for (let next; (next = unsentReports.value.find((one) => one.teamId === teamId));) {
+    const { hitId, progress, text } = next;
+    try {
+      if (progress) await sendProgress(hitId, progress);
+      if (text) await answer(api.POST("/api/v1/hits/{hit_id}/notes", { ...forHit(hitId), body: { text } }));
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.status === 401 || error.status >= 500) break;
+      fail(
+        error,
+        `The report "${text ?? progress!.outcome ?? progress!.stage}" was refused. Give it by radio`,
+      );
+    }
+    unsentReports.value = unsentReports.value.filter((one) => one !== next);
+  }
+  sending = false;
+}
