@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from sweep_core.geo.casting import MIN_HEIGHT_M, Landings, Stations, land
 from sweep_core.geo.error_model import Cause, ground_shifts, radius_90_m, relief_sigma_m
-from sweep_core.geo.geodesy import Floats, from_local, to_local
+from sweep_core.geo.geodesy import Floats, distance_m, from_local, to_local
 from sweep_core.geo.lens import direction_sigma_deg, undistort
 from sweep_core.geo.terrain import Terrain
 from sweep_core.records.camera import Camera
 from sweep_core.records.pose import Pose
-from sweep_core.records.sighting import Position, Ray
+from sweep_core.records.sighting import Position, Ray, Sighting
 
 MAX_FUSED_RAYS = 64
 MAX_RADIUS_M = 20_000.0
@@ -33,6 +33,7 @@ FRESH_SHARE = 0.1
 SAME_TAKEOFF_M = 5.0
 HEIGHTS = [Cause.ALTITUDE, Cause.GROUND]
 ROUNDS = 3
+MIN_MOVE_M = 0.5
 
 
 def rays_through(camera: Camera, pose: Pose, pixels: ArrayLike) -> list[Ray]:
@@ -111,6 +112,19 @@ def locate_point(rays: Sequence[Ray], terrain: Terrain | None = None) -> Positio
     if terrain is not None and on_terrain.any():
         ground_m = float(terrain.heights(lat, lon) - stations.datum_m[on_terrain][0])
     return _position(lat, lon, ground_m, float(radius_90_m(covariance)))
+
+
+def placed_again(sighting: Sighting, terrain: Terrain) -> Sighting | None:
+    """The sighting on terrain that came after it, or None where that has nothing to add."""
+    rays = [look.ray for look in sighting.looks if look.ray]
+    if not rays or not _cast(rays, terrain)[2].on_terrain.any():
+        return None
+    new, old = locate_point(rays, terrain), sighting.position
+    if isinstance(new, str):
+        return None
+    if old and distance_m(old.lat, old.lon, new.lat, new.lon) + abs(old.radius_m - new.radius_m) < MIN_MOVE_M:
+        return None
+    return sighting.model_copy(update={"position": new, "unlocated_reason": None})
 
 
 def _least_squares(points: Floats, shifts: Floats, correlations: Floats) -> tuple[Floats, Floats, float]:

@@ -143,7 +143,8 @@ def subtitle(shot, time_s, gimbal=True):
     """As a Mavic 3 Enterprise writes it, for a level aircraft."""
     lat, lon = place(shot.east_m, shot.north_m)
     text = (
-        f'<font size="28">FrameCnt: 1, DiffTime: 33ms\n{START + timedelta(hours=2, seconds=time_s):%Y-%m-%d %H:%M:%S.%f}\n'
+        f'<font size="28">FrameCnt: 1, DiffTime: 33ms\n'
+        f"{START + timedelta(hours=2, seconds=time_s):%Y-%m-%d %H:%M:%S.%f}\n"
         f"[iso: 100] [focal_len: 24.72] [dzoom_ratio: 1.00], [latitude: {lat:.6f}] [longitude: {lon:.6f}] "
         f"[rel_alt: {shot.height_m:.3f} abs_alt: {TAKEOFF_AMSL_M + shot.height_m:.3f}] "
     )
