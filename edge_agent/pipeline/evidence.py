@@ -23,7 +23,7 @@ MAX_NEIGHBOURS = 16
 BETTER_SCORE = 0.1
 REVISION_PERIOD_S = 1.0
 NEWSWORTHY_RADIUS_SHARE = 0.3
-# How far apart two looks may place someone who is lying still: by noise, and by an error in the ground's height.
+# How far apart two looks may place someone who lies still: by noise, and by an error in the ground's height.
 STILL_RADIUS_SHARE = 0.3
 STILL_BASELINE_SHARE = 0.5
 

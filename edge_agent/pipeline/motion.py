@@ -116,6 +116,6 @@ class Travel:
             self._to_marked = self._to_marked @ np.linalg.inv(step.homography)
 
     def frames(self, size: NDArray[np.float64]) -> float:
-        """In frame widths or heights, for the faster part of the picture: in an oblique one, the near ground."""
+        """In frame widths or heights, for the picture's faster part: in an oblique one, the near ground."""
         moved = np.abs(map_points(self._to_marked, _GRID * size) / size - _GRID).max(axis=1)
         return float(np.sort(moved)[len(moved) * 3 // 4])

@@ -87,7 +87,7 @@ def covered(
 
 
 def whole_boxes(found: Detections, tiles: Sequence[Tile], size: NDArray[np.float64]) -> Detections:
-    """Leaves out the parts of neighbours that a window's edge cut through, which would pass for new people."""
+    """Leaves out the neighbours that a window's edge cut through, which would pass for new people."""
     if not len(found):
         return found
     return found[covered(tiles, found.centres, found.xywh[:, 2:] / 2 + EDGE_PX, size)]

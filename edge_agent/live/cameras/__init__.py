@@ -1,0 +1,1 @@
+"""The cameras that the agent can follow."""

@@ -1,0 +1,1 @@
+"""Checks, before a flight, each part that the agent needs."""
