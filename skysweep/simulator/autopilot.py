@@ -4,7 +4,8 @@ import select
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -63,7 +64,7 @@ class Autopilot:
         self.identity = Identity(system, mavlink.MAV_COMP_ID_AUTOPILOT1)
         self.navigator = Navigator(FIRMWARES[stack], (home_lat, home_lon, home_alt_amsl_m), ground_m, seed)
         self.missions = MissionStore(self.navigator)
-        self._telemetry = Telemetry(self.navigator, time.time() if start_unix_s is None else start_unix_s)
+        self.telemetry = Telemetry(self.navigator, time.time() if start_unix_s is None else start_unix_s)
         self._ports: dict[str, _Port] = defaultdict(lambda: _Port(Codec(self.identity)))
         self._steps = 0
 
@@ -84,18 +85,24 @@ class Autopilot:
     def advance(self, now_s: float) -> None:
         while self.time_s + STEP_S <= now_s + 1e-9:
             self._steps += 1
-            self._telemetry.time_s = self.time_s
+            self.telemetry.time_s = self.time_s
             self.navigator.step(self.time_s, STEP_S)
             self.missions.advance(self.time_s)
             self._announce()
             for port in self._ports.values():
                 for identifier, steps in port.interval_steps.items():
                     if (self._steps - 1) % steps == 0:
-                        port.send(self._telemetry.builders[identifier]())
+                        port.send(self.telemetry.builders[identifier]())
 
     def drain(self, port: str) -> list[bytes]:
         queue = self._ports[port].queue
         return [queue.popleft() for _ in range(len(queue))]
+
+    def send(self, port: str, message: Message) -> None:
+        self._ports[port].send(message)
+
+    def has_heard(self, port: str) -> bool:
+        return bool(self._ports[port].heard)
 
     def stream(self, port: str, rates_hz: dict[str, float]) -> None:
         """Sends messages unasked, as an autopilot does whose stream rates have been configured."""
@@ -128,7 +135,7 @@ class Autopilot:
         elif name == "MISSION_SET_CURRENT":
             navigator.current = min(max(message.seq, navigator.first_flown), len(navigator.items))
             navigator.pause_mission(paused=False)
-            port.send(self._telemetry.mission_current())
+            port.send(self.telemetry.mission_current())
         elif name.startswith("MISSION_") and hasattr(message, "target_system"):
             self.missions.handle(message, port.send, self.time_s)
         elif name == "TIMESYNC" and message.tc1 == 0:
@@ -171,14 +178,14 @@ class Autopilot:
             result = commands.obey(self.navigator, order)
             self._announce()
             port.send(acknowledge(result))
-        elif identifier not in self._telemetry.builders:
+        elif identifier not in self.telemetry.builders:
             port.send(acknowledge(mavlink.MAV_RESULT_DENIED))
         else:
             port.send(acknowledge(mavlink.MAV_RESULT_ACCEPTED))
             if order.command == mavlink.MAV_CMD_SET_MESSAGE_INTERVAL:
                 port.set_interval(identifier, (order.params[1] or 1e6) / 1e6)
             else:
-                port.send(self._telemetry.builders[identifier]())
+                port.send(self.telemetry.builders[identifier]())
 
     def _announce(self) -> None:
         navigator = self.navigator
@@ -213,6 +220,25 @@ class UdpPorts:
                 self.autopilot.receive(name, packet)
         self._flush()
 
+    @contextmanager
+    def running(self, speed: float = 1) -> Iterator[None]:
+        """Meanwhile a thread runs the autopilot by the wall clock, times `speed`."""
+        stop = threading.Event()
+
+        def run() -> None:
+            start_s, start_wall_s = self.autopilot.time_s, time.monotonic()
+            while not stop.is_set():
+                self.autopilot.advance(start_s + (time.monotonic() - start_wall_s) * speed)
+                self.exchange(STEP_S)
+
+        thread = threading.Thread(target=run, name="autopilot", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
     def close(self) -> None:
         for end in self._ends.values():
             end.close()
@@ -224,25 +250,17 @@ class UdpPorts:
 
 
 class UdpAutopilot(UdpPorts):
-    """Runs by the wall clock, times `speed`, on a thread inside `with`."""
+    """Running, and then closed, by `with`."""
 
     def __init__(self, autopilot: Autopilot, speed: float = 1, radio_peer_port: int | None = None) -> None:
         super().__init__(autopilot, radio_peer_port=radio_peer_port)
         self._speed = speed
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="autopilot", daemon=True)
+        self._parts = ExitStack()
 
     def __enter__(self) -> "UdpAutopilot":
-        self._thread.start()
+        self._parts.callback(self.close)
+        self._parts.enter_context(self.running(self._speed))
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        self._thread.join()
-        self.close()
-
-    def _run(self) -> None:
-        start_s = time.monotonic()
-        while not self._stop.is_set():
-            self.autopilot.advance((time.monotonic() - start_s) * self._speed)
-            self.exchange(STEP_S)
+        self._parts.close()

@@ -78,6 +78,10 @@ class SimulatedFlight:
         return Viewpoint(place_m.real, place_m.imag, navigator.airframe.up_m + 0.25, *angles_deg)
 
     @property
+    def is_taking_off(self) -> bool:
+        return self.autopilot.navigator.current <= self.autopilot.navigator.first_flown
+
+    @property
     def has_searched(self) -> bool:
         """Whether the mission has switched its camera off, or has ended."""
         navigator = self.autopilot.navigator
@@ -116,7 +120,7 @@ class SimulatedFlight:
                 for message in codec.decode(b"".join(self.autopilot.drain(port))):
                     reader.feed(message, self.autopilot.time_s)
 
-        while self.autopilot.navigator.current <= self.autopilot.navigator.first_flown:  # The take-off.
+        while self.is_taking_off:
             advance(self.autopilot.time_s + 1)
         camera = CAMERA.camera_for(WIDTH, HEIGHT)
         for index, exposure in enumerate(self.exposures(frames_per_s, advance)):

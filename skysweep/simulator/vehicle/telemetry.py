@@ -39,7 +39,7 @@ class Telemetry:
     def __init__(self, navigator: Navigator, start_unix_s: float) -> None:
         self.time_s = 0.0
         self._navigator = navigator
-        self._start_unix_s = start_unix_s
+        self.start_unix_s = start_unix_s
         builders = (
             self.heartbeat,
             self.global_position_int,
@@ -111,7 +111,7 @@ class Telemetry:
 
     def system_time(self) -> Message:
         return mavlink.MAVLink_system_time_message(
-            round((self._start_unix_s + self.time_s) * 1e6), self._boot_ms
+            round((self.start_unix_s + self.time_s) * 1e6), self._boot_ms
         )
 
     def sys_status(self) -> Message:

@@ -10,7 +10,7 @@ _NAMES_LISTED = 12
 
 
 def shapes_to_search(shapes: Sequence[Shape], names: Sequence[str] = ()) -> list[Shape]:
-    """Those named; or else the areas, the lines or the points, whichever come first, if they are one thing."""
+    """Those named; or else the areas, failing that the lines or the points, if they are one thing."""
     candidates = [shape for shape in shapes if not shape.no_fly]
     if names:
         known = {shape.name.casefold() for shape in candidates}

@@ -218,8 +218,8 @@ def _warnings(request: SearchRequest, person_px: float, covered_share: float) ->
     warnings = []
     if person_px < 0.9 * request.person_px:
         warnings.append(
-            f"a person is {person_px:.0f} px long from this height and the model needs {request.person_px:.0f}, "
-            "so people may be missed: use a longer lens or a larger picture"
+            f"a person is {person_px:.0f} px long from this height and the model needs "
+            f"{request.person_px:.0f}, so people may be missed: use a longer lens or a larger picture"
         )
     if covered_share < 0.99:
         warnings.append(f"{1 - covered_share:.0%} of the area cannot be seen from where the aircraft may fly")
