@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from edge_agent.delivery.store import DamagedOutbox, Store
+from edge_agent.delivery.store import Store
 from sweep_core.records.base import random_id
 from sweep_core.records.delivery import Keyframe
 from sweep_core.records.footprint import Footprint
@@ -75,7 +75,10 @@ def keyframe_folder(outbox_path: Path) -> Path:
 
 
 class Outbox:
-    """Safe to share between threads. `incident_id` stands until the station names another."""
+    """Safe to share between threads. `incident_id` stands until the station names another.
+
+    A copy reads the keyframes of the outbox that it was `copied_from`, and never deletes them.
+    """
 
     def __init__(
         self,
@@ -84,22 +87,21 @@ class Outbox:
         incident_id: str | None = None,
         max_bytes: int = 8 * 2**30,
         reserve_bytes: int = 256 * 2**20,
+        copied_from: Path | None = None,
     ) -> None:
         self.path = path
         self._max_bytes, self._reserve_bytes = max_bytes, reserve_bytes
-        self._keyframes = keyframe_folder(path)
+        self._keyframes = keyframe_folder(copied_from or path)
+        self._is_copy = copied_from is not None
         self._changed = threading.Condition()
         self._changes = 0
         self._watchers: list[Callable[[Sequence[Sighting]], None]] = []
         self._status: AgentStatus | None = None
         self._dropped: Counter[Kind] = Counter()
-        self._damage: str | None = None
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            self._store = Store(path)
-        except DamagedOutbox:
-            self._set_damaged_file_aside()
-            self._store = Store(path)
+        self._store = Store(path)
+        if copied_from:
+            self._store.check_whole_file()
         self._serial = max(
             self._store.select("max(serial)", "WHERE kind = ?", kind)[0][0] or 0 for kind in get_args(Kind)
         )
@@ -209,7 +211,20 @@ class Outbox:
             if self._dropped:
                 dropped = ", ".join(f"{n} {_EXPENDABLE[kind][0]}" for kind, n in self._dropped.items())
                 alerts.append(f"Dropped for lack of room: {dropped}")
-            return (*alerts, self._damage) if self._damage else tuple(alerts)
+            if aside := self._store.damaged_copy:
+                alerts.append(
+                    f"The outbox was damaged and some of it may be lost: the old file is {aside.name}"
+                )
+            return tuple(alerts)
+
+    @property
+    def was_damaged(self) -> bool:
+        return self._store.damaged_copy is not None
+
+    @property
+    def dropped(self) -> int:
+        """How many keyframes, context pictures and footprints this run has given up."""
+        return self._dropped.total()
 
     def waiting(self, kind: Kind, order: Order, limit: int, *, skip: Collection[Item] = ()) -> list[Item]:
         """What the station lacks in full."""
@@ -307,6 +322,7 @@ class Outbox:
         self._store.delete(item.kind, item.id)
         if item.kind == "keyframe":
             self._keyframe_bytes -= item.size
+        if item.kind == "keyframe" and not self._is_copy:
             with suppress(OSError):
                 self._keyframe_path(item.id).unlink()
         return True
@@ -364,21 +380,12 @@ class Outbox:
     def _match_keyframe_files(self) -> int:
         """Deletes files that a power cut left without a row, and returns the size of the rest."""
         sizes = dict(map(tuple, self._store.select("id, size", "WHERE kind = 'keyframe'")))
-        if not self._store.write_error:
+        if not (self._store.write_error or self.was_damaged or self._is_copy):
             for file in self._keyframes.glob("*"):
                 if file.stem not in sizes:
                     with suppress(OSError):
                         file.unlink()
         return int(sum(sizes.values()))
-
-    def _set_damaged_file_aside(self) -> None:
-        """The aircraft must still fly, and the old file may still be rescued."""
-        aside = self.path.with_name(f"damaged-{random_id()}")
-        aside.mkdir()
-        for part in (self.path, self.path.with_name(f"{self.path.name}-wal"), self._keyframes):
-            if part.exists():
-                part.rename(aside / part.name)
-        self._damage = f"The outbox was damaged and has been moved to {aside.name}"
 
 
 def _row(kind: str, id: str, record: str) -> dict[str, Any]:

@@ -7,17 +7,19 @@ therefore no separate path: the move fails, and reads go on seeing `held` laid o
 import os
 import sqlite3
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from sweep_core.errors import InputError, SkysweepError
+from sweep_core.records.base import random_id
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"SkOb", "big")
 BALLAST_BYTES = 4 * 2**20
 RETRY_WHOLE_S = 2.0
+MAX_UNREADABLE_ROWS = 100_000
 
 _COLUMNS = """
     kind TEXT NOT NULL,
@@ -52,23 +54,25 @@ _CREATE_MEMORY = f"""
 _ESSENTIAL = "(record IS NULL OR kind IN ('sighting', 'setting'))"
 
 
-class DamagedOutbox(InputError):
-    pass
-
-
 class Store:
     """For one thread at a time. It locks the file against other processes until it is closed."""
 
     def __init__(self, path: Path) -> None:
         self.write_error: str | None = None
         """Why changes are still in memory only."""
+        self.damaged_copy: Path | None = None
+        """Where the file was put when it was found damaged. What could be read is in the new one."""
+        self._path = path
+        self._has_file = True
         self._ballast = path.with_name(f"{path.name}-reserve")
         self._holding = False
         self._retry_whole_at_s = 0.0
         try:
             self._db = _connect(path)
         except sqlite3.DatabaseError as error:
-            raise _explained(path, error) from error
+            if not _is_damage(error):
+                raise _explained(path, error) from error
+            self._start_new_file()
         self._lay_ballast()
 
     def select(self, columns: str, clauses: str, *values: object) -> list[Any]:
@@ -76,6 +80,8 @@ class Store:
         try:
             return self._db.execute(f"SELECT {columns} FROM {source} {clauses}", values).fetchall()
         except sqlite3.DatabaseError as error:
+            if self._mend(error):
+                return self.select(columns, clauses, *values)
             # A card that dies in flight must not stop what is in memory from being sent.
             self.write_error = str(error)
             return self._db.execute(f"SELECT {columns} FROM held_only {clauses}", values).fetchall()
@@ -132,6 +138,14 @@ class Store:
             return 0
         return int(pages * page_bytes)
 
+    def check_whole_file(self) -> None:
+        try:
+            sound = self._db.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok"
+        except sqlite3.DatabaseError:
+            sound = False
+        if not sound:
+            self._mend(sqlite3.DatabaseError("malformed"))
+
     def close(self) -> None:
         with suppress(OSError):
             self._ballast.unlink()
@@ -140,6 +154,8 @@ class Store:
         self._db.close()
 
     def _move_to_file(self, which: str) -> bool:
+        if not self._has_file:
+            return False
         try:
             with self._db:
                 self._db.execute("BEGIN")
@@ -149,9 +165,40 @@ class Store:
                 self._db.execute(f"INSERT INTO items SELECT * FROM held_only WHERE {which}")
                 self._db.execute(f"DELETE FROM held WHERE {which}")
         except sqlite3.DatabaseError as error:
+            if self._mend(error):
+                return self._move_to_file(which)
             self.write_error = str(error)
             return False
         return True
+
+    def _mend(self, error: sqlite3.DatabaseError) -> bool:
+        """Once in a run: a card that damages a second file would damage a third."""
+        if not _is_damage(error) or self.damaged_copy:
+            return False
+        held = [dict(row) for row in self._db.execute("SELECT * FROM held")]
+        self._db.close()
+        self._start_new_file()
+        for row in held:
+            self.put(row)
+        return True
+
+    def _start_new_file(self) -> None:
+        """The aircraft must still fly: sets the damaged file aside, and carries over what can be read."""
+        path = self._path
+        self.damaged_copy = aside = path.with_name(f"damaged-{random_id()}-{path.name}")
+        try:
+            for suffix in ("", "-wal"):
+                with suppress(FileNotFoundError):
+                    Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
+            self._db = _connect(path)
+        except (OSError, sqlite3.DatabaseError) as error:
+            self._db, self._has_file, self.write_error = _connect(Path(":memory:")), False, str(error)
+        for count, row in enumerate(_readable_rows(aside)):
+            with suppress(sqlite3.IntegrityError):
+                self.put(row)
+            if count % 100 == 99:
+                self.commit()
+        self.commit()
 
     def _lay_ballast(self) -> bool:
         """Takes space now, to give it back to sightings when something else has filled the disk."""
@@ -192,12 +239,36 @@ def _connect(path: Path) -> sqlite3.Connection:
     return db
 
 
+def _readable_rows(path: Path) -> Iterator[dict[str, Any]]:
+    """Steps over the damage a row at a time, since one failed read ends a query."""
+    with (
+        suppress(sqlite3.DatabaseError),
+        closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True)) as db,
+    ):
+        db.row_factory = sqlite3.Row
+        db.execute("PRAGMA writable_schema = ON")  # Lets a file that was cut short be opened.
+        rowid = failures = 0
+        while failures < MAX_UNREADABLE_ROWS:
+            try:
+                row = db.execute(
+                    "SELECT rowid, * FROM items WHERE rowid > ? ORDER BY rowid LIMIT 1", (rowid,)
+                ).fetchone()
+            except sqlite3.DatabaseError:
+                rowid, failures = rowid + 1, failures + 1
+                continue
+            if row is None:
+                return
+            rowid, failures = max(rowid + 1, row["rowid"]), 0
+            yield dict(row)
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    return "malformed" in str(error)  # Python 3.10 has no error codes here.
+
+
 def _explained(path: Path, error: sqlite3.DatabaseError) -> SkysweepError:
-    # Python 3.10 has no error codes here.
     if "locked" in str(error):
         return InputError(f"{path} is in use by another Skysweep process")
     if "not a database" in str(error):
         return InputError(f"{path} is not a Skysweep outbox")
-    if "malformed" in str(error):
-        return DamagedOutbox(f"{path} is damaged: the sqlite3 tool's `.recover` may save what is in it")
     return SkysweepError(f"cannot open the outbox {path}: {error}")

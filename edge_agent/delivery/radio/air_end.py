@@ -74,6 +74,9 @@ class AirEnd:
     def is_lost(self, now_s: float) -> bool:
         return now_s - self._unanswered_since_s > LOST_AFTER_S
 
+    def is_connected(self, now_s: float) -> bool:
+        return self._session is not None and not self.is_lost(now_s)
+
     def receive(self, message: Message, now_s: float) -> None:
         """Takes TUNNEL and RADIO_STATUS messages."""
         if message.get_type() == "RADIO_STATUS":

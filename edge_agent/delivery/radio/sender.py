@@ -46,6 +46,11 @@ class RadioSender:
         self._thread.join()
 
     @property
+    def connected(self) -> bool:
+        """Whether the station has proved that it has this aircraft's key, and still answers."""
+        return self._end.is_connected(time.monotonic())
+
+    @property
     def problem(self) -> str | None:
         if self._failure is None and self._end.is_lost(time.monotonic()):
             return "the station does not answer over the radio"
