@@ -9,7 +9,9 @@ from sweep_core.home import home_folder
 from sweep_core.inference.bundle import MANIFEST_FILE, Bundle
 from sweep_core.records.camera import Spectrum
 
-SHIPPED_FOLDER = Path(__file__).resolve().parents[2] / "models"
+_ROOT = Path(__file__).resolve().parents[2]
+# A wheel gives the checkout's `models` a name that no other package would take.
+SHIPPED_FOLDER = _ROOT / ("skysweep_models" if (_ROOT / "skysweep_models").is_dir() else "models")
 STARTER = "starter"
 
 _DEFAULTS = TypeAdapter(dict[Spectrum, Path])

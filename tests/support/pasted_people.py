@@ -61,16 +61,16 @@ def unicamp_cutouts(shared_data):
                 yield cutout
 
 
-def write_flight(shared_data, folder, count):
+def write_flight(shared_data, folder, cutouts):
     """Writes the four photos at their original size, and returns where the people are."""
     survey = _Survey(shared_data / "flight" / "tuniu")
     chosen = []
     for point in sorted(survey.points, key=lambda point: -len(survey.views(point))):
         clear = all(np.linalg.norm(point - other) > SPACING_M for other in chosen)
-        if len(chosen) < count and clear and survey.views(point):
+        if len(chosen) < len(cutouts) and clear and survey.views(point):
             chosen.append(point)
     people = [PlacedPerson(*survey.lat_lon(point)) for point in chosen]
-    cast = list(zip(people, chosen, unicamp_cutouts(shared_data), strict=False))
+    cast = list(zip(people, chosen, cutouts, strict=True))
     folder.mkdir()
     for shot in survey.shots:
         source = survey.folder / f"{shot}.tif"
@@ -133,7 +133,7 @@ class _Survey:
 
     def _in_sight(self, point, camera):
         line = self._origin + np.linspace(point, camera, 200)[2:60]
-        columns, rows = (cells.astype(int) for cells in self._to_cells * (line[:, 0], line[:, 1]))
+        columns, rows = (cells.astype(int) for cells in self._to_cells @ (line[:, 0], line[:, 1]))
         heights = self._heights[
             rows.clip(0, len(self._heights) - 1), columns.clip(0, self._heights.shape[1] - 1)
         ]
