@@ -90,7 +90,7 @@ def transmission(
     return np.asarray(cv2.convertScaleAbs(dark, alpha=-haze_removed, beta=255), np.uint8)
 
 
-def correlation(first: Image, second: Image) -> float:
+def correlation(first: NDArray[np.number], second: NDArray[np.number]) -> float:
     """`corr2` of equations 9 and 10; 1 for two flat pictures, 0 for one."""
     a, b = (side.ravel().astype(np.float32) for side in (first, second))
     a -= a.mean()

@@ -1,6 +1,7 @@
 """Finds how the picture moved from one video frame to the next, or says why it cannot."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -15,7 +16,9 @@ WORKING_SIDE_PX = 480
 MIN_SIDE_PX = 32
 MIN_INLIERS = 12
 MIN_INLIER_SHARE = 0.35
+MIN_SPREAD_SHARE = 0.08
 MAX_AREA_CHANGE = 1.6
+_STILL_PX = 0.35
 _GRID_CELLS = 130
 _WINDOW_PX = 15
 _INLIER_ERROR_PX = 0.7
@@ -27,6 +30,10 @@ class Registration:
     """From the earlier frame's pixels to the later one's; None where alignment failed."""
     failure: str | None = None
 
+    @property
+    def is_still(self) -> bool:
+        return self.homography is not None and np.array_equal(self.homography, np.eye(3))
+
 
 @dataclass(frozen=True)
 class _Detail:
@@ -35,6 +42,10 @@ class _Detail:
     pixels: Image
     reduction: int
     frame_shape: tuple[int, ...]
+
+    @cached_property
+    def corners(self) -> NDArray[np.float32]:
+        return _corners(self.pixels)
 
 
 class FrameAligner:
@@ -47,7 +58,11 @@ class FrameAligner:
         previous, self._previous = self._previous, _detail(image)
         if previous is None:
             return Registration(None, "there is no earlier frame")
-        return _register(previous, self._previous)
+        registration = _register(previous, self._previous)
+        if registration.is_still:
+            # Keeping the older frame lets a slow drift add up until it can be measured.
+            self._previous = previous
+        return registration
 
 
 def register(earlier: Image, later: Image) -> Registration:
@@ -61,10 +76,14 @@ def map_points(homography: Homography, points: NDArray[np.floating]) -> NDArray[
     return mapped[:, :2] / mapped[:, 2:]
 
 
+def enlargement(factor: float) -> Homography:
+    """From a picture's pixels to those of a copy `factor` times as large."""
+    return np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]], np.float64)
+
+
 def rescaled(homography: Homography, factor: float) -> Homography:
     """The same movement, for pictures `factor` times as large."""
-    shift = (factor - 1) / 2
-    enlarge = np.array([[factor, 0, shift], [0, factor, shift], [0, 0, 1]], np.float64)
+    enlarge = enlargement(factor)
     return np.asarray(enlarge @ homography @ np.linalg.inv(enlarge), np.float64)
 
 
@@ -91,14 +110,15 @@ def _register(earlier: _Detail, later: _Detail) -> Registration:
         return Registration(None, "the frame size changed")
     if min(earlier.pixels.shape) < MIN_SIDE_PX:
         return Registration(None, "the frame is too small")
-    points = _corners(earlier.pixels)
+    points = earlier.corners
     if len(points) < MIN_INLIERS:
         return Registration(None, "the frame shows too little detail")
-    homography = _follow(earlier.pixels, later.pixels, points, (0, 0))
+    still_px = _STILL_PX / earlier.reduction
+    homography = _follow(earlier.pixels, later.pixels, points, (0, 0), still_px)
     if homography is None:
         # Too far for optical flow alone: start it from the shift of the whole picture.
         shift, _ = cv2.phaseCorrelate(*(side.pixels.astype(np.float32) - 128 for side in (earlier, later)))
-        homography = _follow(earlier.pixels, later.pixels, points, (shift[0], shift[1]))
+        homography = _follow(earlier.pixels, later.pixels, points, (shift[0], shift[1]), still_px)
     if homography is None:
         return Registration(None, "the frames do not match")
     return Registration(rescaled(homography, earlier.reduction))
@@ -119,7 +139,7 @@ def _corners(pixels: Image) -> NDArray[np.float32]:
 
 
 def _follow(
-    earlier: Image, later: Image, points: NDArray[np.float32], shift: tuple[float, float]
+    earlier: Image, later: Image, points: NDArray[np.float32], shift: tuple[float, float], still_px: float
 ) -> Homography | None:
     height, width = earlier.shape
     guesses = points + np.array(shift, np.float32)
@@ -141,10 +161,21 @@ def _follow(
     needed = max(MIN_INLIERS, MIN_INLIER_SHARE * len(points))
     if followed.sum() < needed:
         return None
-    homography, inliers = cv2.findHomography(
-        points[followed], moved[followed], cv2.RANSAC, _INLIER_ERROR_PX, maxIters=300
-    )
-    if homography is None or inliers.sum() < needed:
+    points, moved = points[followed], moved[followed]
+
+    def are_ground(agreeing: NDArray[np.bool_]) -> bool:
+        """Points that agree only in one small place are on a thing."""
+        least_area = MIN_SPREAD_SHARE * width * height
+        return bool(
+            agreeing.sum() >= needed and cv2.contourArea(cv2.convexHull(points[agreeing])) >= least_area
+        )
+
+    # A fit would follow the noise and the movers a little, and shake a picture that is still.
+    unmoved = np.hypot(*(moved - points).T) < still_px
+    if unmoved.mean() > 0.4 and are_ground(unmoved):
+        return np.eye(3)
+    homography, inliers = cv2.findHomography(points, moved, cv2.RANSAC, _INLIER_ERROR_PX, maxIters=300)
+    if homography is None or not are_ground(inliers.ravel() == 1):
         return None
     fitted = np.asarray(homography, np.float64)
     return fitted if _is_plausible(fitted, width, height) else None
