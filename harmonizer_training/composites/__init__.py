@@ -1,0 +1,1 @@
+"""Training images made by laying cut-out people on debris and terrain."""

@@ -1,0 +1,73 @@
+"""Spreads work over the cores."""
+
+import multiprocessing
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from typing import TypeVar
+
+import cv2
+
+from harmonizer_training.datasets.labelled import refuse
+from harmonizer_training.progress import Progress
+from sweep_core.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_ITEMS_WORTH_A_PROCESS = 2
+
+
+def in_parallel(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> list[Result]:
+    """On threads, for work that is mostly inside OpenCV.
+
+    Results come in the items' order. Unusable inputs are all found, then refused together.
+    """
+
+    def attempt(item: Item) -> Result | InputError:
+        try:
+            return work(item)
+        except InputError as error:
+            return error
+
+    results, faults = [], []
+    pool = ThreadPoolExecutor(workers or _usable_cores())
+    try:
+        for done, result in enumerate(pool.map(attempt, items), 1):
+            if isinstance(result, InputError):
+                faults.append(str(result))
+            else:
+                results.append(result)
+            if progress:
+                progress(done, len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    refuse(faults)
+    return results
+
+
+def in_processes(
+    work: Callable[[Item], Result], items: Sequence[Item], workers: int | None = None
+) -> Iterator[Result]:
+    """For work that is mostly Python. Results come in the items' order."""
+    workers = min(workers or _usable_cores(), len(items) // _ITEMS_WORTH_A_PROCESS)
+    if workers < 2:
+        yield from map(work, items)
+        return
+    # Spawned, since a fork would inherit the locks of OpenCV's and torch's threads.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _keep_to_one_thread)
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _keep_to_one_thread() -> None:
+    cv2.setNumThreads(1)
+
+
+def _usable_cores() -> int:
+    return max(1, cv2.getNumberOfCPUs())  # unlike os.cpu_count, it heeds a container's quota
