@@ -34,14 +34,17 @@ def edge(config: Annotated[Path, typer.Option(metavar="FILE", help=CONFIG_HELP)]
     with Agent(settings) as agent:
         _stop_on_signal(stop)
         log.info("Searching %s with %s", settings.camera.parsed_source.name, agent.status().model)
-        follow_camera(agent, stop)
-        if stop.is_set():
-            deadline = threading.Timer(STOPPING_S, stop.set)
-            stop.clear()
-            deadline.daemon = True
-            deadline.start()
-        if left := agent.drain(DRAIN_PATIENCE_S, stop):
-            log.warning("Still in %s, to be sent at the next start: %s", agent.outbox.path, left)
+        try:
+            follow_camera(agent, stop)
+        finally:
+            # Whoever stops the agent is kept waiting only long enough for the last sightings to leave.
+            left = (
+                agent.drain(STOPPING_S, limit_s=STOPPING_S)
+                if stop.is_set()
+                else agent.drain(DRAIN_PATIENCE_S, stop)
+            )
+            if left:
+                log.warning("Still in %s, to be sent at the next start: %s", agent.outbox.path, left)
 
 
 def _stop_on_signal(stop: threading.Event) -> None:

@@ -1,6 +1,7 @@
 """The on-board agent: frames and telemetry in, sightings to the outbox, and the outbox to the station."""
 
 import logging
+import math
 import shutil
 import threading
 import time
@@ -22,13 +23,14 @@ from edge_agent.pipeline.pictures import keyframe_of
 from edge_agent.pipeline.search import Findings, FrameSearch
 from edge_agent.pipeline.stream import StreamSearch
 from sweep_core.errors import InputError
+from sweep_core.formats.pictures.thermal import white_hot
 from sweep_core.geo.terrain import find_terrain
 from sweep_core.inference.detector import Detector
 from sweep_core.inference.library import choose_bundle
 from sweep_core.link.codec import companion
 from sweep_core.link.transport import MavlinkLink
 from sweep_core.records.camera import Camera
-from sweep_core.records.frame import Frame
+from sweep_core.records.frame import Frame, Image
 from sweep_core.records.pose import Pose
 from sweep_core.records.sighting import Sighting
 from sweep_core.records.status import AgentStatus
@@ -108,7 +110,7 @@ class Agent:
         utc, trusted = self.utc_at(shot.arrived_s - self._mount.delay_s)
         return Frame(
             id=shot.id,
-            image=shot.image,
+            image=self._searchable(shot.image),
             name=self._camera_name,
             index=self._frames,
             stream_time_s=shot.arrived_s,
@@ -138,8 +140,9 @@ class Agent:
         """Takes the next frame of the stream."""
         self._frames += 1
         self._commit(self._stream.search(frame))
-        if self._stream.problem:
-            self.health.trouble("Search", self._stream.problem, self.clock())
+        for subject, problem in (("Search", self._stream.problem), ("Fog", self._stream.fog_problem)):
+            if problem:
+                self.health.trouble(subject, problem, self.clock())
         self.health.frame_done(stream_time_s(frame), self.clock())
 
     def record(self, frame: Frame) -> None:
@@ -160,10 +163,13 @@ class Agent:
         """Commits the last revision of everything in view. More frames may follow."""
         self._commit(self._stream.finish())
 
-    def drain(self, patience_s: float, stop: threading.Event | None = None) -> Backlog:
+    def drain(
+        self, patience_s: float, stop: threading.Event | None = None, limit_s: float = math.inf
+    ) -> Backlog:
         """Waits until the links have carried all that they can, or nothing for `patience_s`."""
         stop = stop or threading.Event()
-        waiting, changed_s = None, time.monotonic()
+        started_s = changed_s = time.monotonic()
+        waiting = None
         while True:
             backlog = self.outbox.backlog()
             for_radio = [
@@ -172,7 +178,7 @@ class Agent:
             if waiting != (backlog, for_radio):
                 waiting, changed_s = (backlog, for_radio), time.monotonic()
             done = not backlog if self.config.station.url else not any(for_radio)
-            if done or time.monotonic() - changed_s > patience_s or stop.wait(0.05):
+            if done or time.monotonic() > min(changed_s + patience_s, started_s + limit_s) or stop.wait(0.05):
                 return backlog
 
     def status(self) -> AgentStatus:
@@ -221,6 +227,15 @@ class Agent:
             if autopilot.radio:
                 radio = RadioSender(self.outbox, station, link, autopilot.radio_bytes_per_s)
                 self._senders["Radio"] = parts.enter_context(radio)
+
+    def _searchable(self, image: Image) -> Image:
+        if self.config.camera.spectrum != "thermal":
+            return image
+        try:
+            return white_hot(image, black_hot=self.config.camera.black_hot)
+        except InputError as error:
+            self.health.trouble("Palette", str(error), self.clock())
+            return image
 
     def _lens(self, width: int, height: int) -> Camera | str:
         if (width, height) not in self._lenses:

@@ -13,11 +13,11 @@ from edge_agent.live.cameras.feed import CameraFeed
 from edge_agent.live.cameras.folder import SavedPhoto, WatchedFolder
 from edge_agent.live.cameras.shot import Shot
 from edge_agent.live.config import CameraSettings
-from edge_agent.pipeline.motion import stream_time_s
-from edge_agent.sources.listing import VIDEO_SUFFIXES
+from edge_agent.pipeline.motion import MAX_TILT_SIGMA_DEG, stream_time_s
 from edge_agent.sources.photo import NO_LENS, read_photo
 from edge_agent.sources.recorded import Recording, Skipped
 from sweep_core.errors import InputError, SkysweepError
+from sweep_core.formats.pictures.suffixes import VIDEO_SUFFIXES
 from sweep_core.records.frame import Frame
 from sweep_core.records.pose import Pose
 
@@ -110,7 +110,8 @@ def _watch_folder(agent: Agent, path: Path, stop: threading.Event) -> None:
 
 def _photo_frame(agent: Agent, photo: SavedPhoto, pose: Pose | str) -> Frame:
     frame = read_photo(photo.path, photo.name, agent.config.camera)
-    if frame.pose is None and isinstance(pose, Pose):
+    # Many cameras tag a position but not where they pointed.
+    if isinstance(pose, Pose) and (frame.pose is None or frame.pose.tilt_sigma_deg > MAX_TILT_SIGMA_DEG):
         reason = None if frame.camera else NO_LENS
         frame = replace(frame, pose=pose, unlocated_reason=reason)
     elif frame.pose is None and isinstance(pose, str) and agent.telemetry:
@@ -122,11 +123,16 @@ def _photo_frame(agent: Agent, photo: SavedPhoto, pose: Pose | str) -> Frame:
 
 
 def video_frames(path: Path) -> Iterator[Frame]:
+    """Damage is raised at the end, after all that can be read."""
+    damage = None
     for pending in Recording([path]):
         frame = pending if isinstance(pending, Skipped) else pending.decode()
         if isinstance(frame, Skipped):
-            raise InputError(f"{frame.file}: {frame.reason}")
-        yield frame
+            damage = damage or frame
+        else:
+            yield frame
+    if damage:
+        raise InputError(f"{damage.file}: {damage.reason}")
 
 
 def _play_video(agent: Agent, path: Path, stop: threading.Event) -> None:

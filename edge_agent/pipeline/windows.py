@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,13 @@ LEAST_WINDOW_PX = 128
 INCOME_PER_S = 1.0
 SAVINGS = 1.5
 LEAST_INCOME_WINDOWS_PER_S = 8
+
+
+class Place(NamedTuple):
+    centre: NDArray[np.float64]
+    length_px: float
+    closer: float = 1.0
+    """By how much to enlarge it, beyond the scale of the frame's own tiles."""
 
 
 class Windows:
@@ -38,34 +46,33 @@ class Windows:
         """The length in the frame of a person on its furthest ground."""
         return self._manifest.person_px / max(tile.scale for tile in self._whole_frame)
 
-    def choose(
-        self, places: Iterable[tuple[NDArray[np.float64], float]], size: NDArray[np.float64], time_s: float
-    ) -> list[Tile]:
-        """Windows for as many as can be afforded of these centres and lengths, which are in order of need."""
+    def choose(self, places: Iterable[Place], size: NDArray[np.float64], time_s: float) -> list[Tile]:
+        """Windows for as many as can be afforded of these places, which are in order of need."""
         whole_cost = sum(self._cost(*tile.scaled_size) for tile in self._whole_frame)
         cost = self._cost(self._side_px, self._side_px)
         income = max(INCOME_PER_S * whole_cost, LEAST_INCOME_WINDOWS_PER_S * cost)
         self._credit = min(SAVINGS * income, self._credit + income * max(0, time_s - self._paid_s))
         self._paid_s = time_s
         tiles: list[Tile] = []
-        for centre, length_px in places:
+        for place in places:
             # More than this in one frame would hold up a slow detector longer than a whole search does.
             if self._credit < cost or len(tiles) * cost >= whole_cost:
                 break
-            if not covered(tiles, centre[None], np.array([length_px]), size)[0]:
-                tiles.append(self._around(centre, length_px, size))
+            if not covered(tiles, place.centre[None], np.array([place.length_px]), size)[0]:
+                tiles.append(self._around(place, size))
                 self._credit -= cost
         return tiles
 
     def _cost(self, width: int, height: int) -> int:
         return math.prod(self._manifest.input.fixed_size or (width, height))
 
-    def _around(self, centre: NDArray[np.float64], length_px: float, size: NDArray[np.float64]) -> Tile:
+    def _around(self, place: Place, size: NDArray[np.float64]) -> Tile:
+        centre, length_px, closer = place
         x, y = centre
         here = [
             tile.scale for tile in self._whole_frame if tile.x0 <= x <= tile.x1 and tile.y0 <= y <= tile.y1
         ]
-        scale = min(max(here, default=1.0), self._side_px / (2 * length_px))
+        scale = min(closer * max(here, default=1.0), self._side_px / max(2 * length_px, 1))
         sides = np.minimum(int(self._side_px / scale), size)
         corner = np.clip(centre - sides / 2, 0, size - sides).round()
         x0, y0, x1, y1 = map(int, (*corner, *(corner + sides)))

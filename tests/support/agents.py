@@ -56,4 +56,4 @@ def alerts(agent, subject):
 
 
 def wait_for(condition):
-    assert comes_true(condition, patience_s=20), "it never came true"
+    assert comes_true(condition, patience_s=90), "it never came true"

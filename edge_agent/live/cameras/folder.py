@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_agent.live.clocks import Clock
-from edge_agent.sources.listing import PHOTO_SUFFIXES
+from sweep_core.formats.pictures.suffixes import PHOTO_SUFFIXES
 from sweep_core.records.base import derived_id
 
 SETTLE_S = 0.3
