@@ -1,6 +1,9 @@
 """`skysweep demo` and `skysweep simulate`."""
 
 import math
+import sys
+import time
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -63,6 +66,27 @@ def demo(
 
 
 @simulate.command()
+def autopilot(
+    lat: Annotated[float, typer.Option(min=-89, max=89, help="Of the take-off point.")] = -35.3633,
+    lon: Annotated[float, typer.Option(min=-180, max=180)] = 149.1652,
+    alt: Annotated[float, typer.Option(min=-500, max=9000, help="Metres above sea level.")] = 584,
+    px4: Annotated[bool, typer.Option("--px4", help="Behave as PX4, not ArduPilot.")] = False,
+    to_port: Annotated[int, typer.Option(min=1, max=65535, help="A ground station's UDP port.")] = 14550,
+    speed: Annotated[float, typer.Option(min=0.1, max=100, help="Times real time.")] = 1,
+    seed: Seed = 1,
+) -> None:
+    """Run a simulated multirotor over level ground, for a ground station on this computer."""
+    from skysweep.simulator.autopilot import Autopilot, UdpAutopilot
+
+    vehicle = Autopilot(lat, lon, alt, "px4" if px4 else "ardupilot", seed)
+    with UdpAutopilot(vehicle, speed, to_port) as ports, suppress(KeyboardInterrupt):
+        print(f"Sending to 127.0.0.1:{to_port}. An agent connects with this url:", file=sys.stderr)
+        print(f"udpout:127.0.0.1:{ports.companion_port}", flush=True)
+        while True:
+            time.sleep(1)
+
+
+@simulate.command()
 def frames(
     out: Annotated[Path, typer.Option(help="A new folder for images/ and labels/.")],
     count: Annotated[int, typer.Option(min=1, max=1_000_000)] = 600,
@@ -70,6 +94,9 @@ def frames(
     seed: Seed = 0,
 ) -> None:
     """Write labelled frames of generated sites, in YOLO's layout."""
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} is not empty: choose a new folder")
+
     from rich.console import Console
     from rich.progress import track
 

@@ -20,7 +20,7 @@ from sweep_core.link.codec import STATION, Codec, mavlink
 from sweep_core.link.dialogue import Dialogue, Script
 from sweep_core.records.base import derived_id
 
-FRAMES_PER_S = 5
+FRAMES_PER_S = 4
 _PATIENCE_S = 120
 _OPERATOR = "operator"
 

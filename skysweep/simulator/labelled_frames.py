@@ -10,7 +10,6 @@ from numpy.random import Generator, default_rng
 
 from skysweep.simulator.camera import SiteCamera, Viewpoint
 from skysweep.simulator.site import Site, generate_site
-from sweep_core.errors import InputError
 
 FIRST_TRAINING_SEED = 2**32
 """Above every seed that the demo accepts, so that no flown site has been trained on."""
@@ -25,8 +24,6 @@ _LEAST_SHARE_IN_FRAME = 0.3
 
 def write_labelled_frames(out: Path, count: int, size_px: int, seed: int) -> Iterator[Path]:
     """Yields each picture as it is written. Every tenth site goes to `val`, whole."""
-    if out.exists() and any(out.iterdir()):
-        raise InputError(f"{out} is not empty: choose a new folder")
     for site_index, first in enumerate(range(0, count, _FRAMES_PER_SITE)):
         site_seed = FIRST_TRAINING_SEED * (seed + 1) + site_index
         split = "val" if site_index % _SITES_PER_VALIDATION_SITE == 1 else "train"

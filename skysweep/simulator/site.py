@@ -27,7 +27,7 @@ from sweep_core.records.frame import Image
 
 # Open country near Canberra, where autopilot simulators traditionally take off.
 ORIGIN_LAT, ORIGIN_LON, ORIGIN_AMSL_M = -35.3633, 149.1652, 584.0
-AREA_SIZE_M = (160, 120)
+AREA_SIZE_M = (150, 110)
 MARGIN_M = 26
 """Scenery goes this far past the search area. Past that the ground is plain."""
 
