@@ -19,7 +19,6 @@ from edge_agent.live.health import HOT_C, Health, describe_status, temperature_c
 from edge_agent.live.keyframes import KeyframeChooser
 from edge_agent.live.telemetry import Telemetry
 from edge_agent.pipeline.motion import stream_time_s
-from edge_agent.pipeline.pictures import keyframe_of
 from edge_agent.pipeline.search import Findings, FrameSearch
 from edge_agent.pipeline.stream import StreamSearch
 from sweep_core.errors import InputError
@@ -34,6 +33,7 @@ from sweep_core.records.frame import Frame, Image
 from sweep_core.records.pose import Pose
 from sweep_core.records.sighting import Sighting
 from sweep_core.records.status import AgentStatus
+from sweep_core.search.pictures import keyframe_of
 
 OUTBOX_FILE = "outbox.sqlite"
 STATUS_PERIOD_S = 1.0

@@ -3,7 +3,6 @@
 import math
 from datetime import datetime, timezone
 
-from edge_agent.pipeline.pictures import pictures_of
 from edge_agent.pipeline.search import NO_POSE, FrameSearch, sighting_id_of
 from sweep_core.geo.geodesy import distance_m
 from sweep_core.geo.locate import locate, locate_point
@@ -11,6 +10,7 @@ from sweep_core.records.frame import Frame
 from sweep_core.records.pose import Pose
 from sweep_core.records.sighting import Look, Picture, Position, Sighting, SightingKind
 from sweep_core.search.appearance import describe
+from sweep_core.search.pictures import pictures_of
 
 FAINT_SHARE = 0.4
 """A box down to this share of the threshold is not a detection, but earns its place a second look."""

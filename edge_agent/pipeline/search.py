@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from edge_agent.pipeline.fog import see_through_fog
-from edge_agent.pipeline.pictures import ALL_KINDS, pictures_of
 from edge_agent.pipeline.scale import scaled_regions
 from sweep_core.geo.locate import locate, rays_through
 from sweep_core.geo.terrain import Terrain
@@ -18,6 +17,7 @@ from sweep_core.records.footprint import Footprint
 from sweep_core.records.frame import Frame
 from sweep_core.records.sighting import Look, Picture, PictureKind, Position, Sighting
 from sweep_core.search.appearance import describe
+from sweep_core.search.pictures import ALL_KINDS, pictures_of
 
 NO_POSE = "the frame has no position"
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edge_agent.pipeline.pictures import ALL_KINDS
 from edge_agent.scan.journal import Journal
 from edge_agent.scan.notes import FrameNotes
 from edge_agent.scan.progress import ScanProgress
@@ -22,6 +21,7 @@ from sweep_core.errors import InputError
 from sweep_core.geo.terrain import find_terrain
 from sweep_core.link.credentials import find_access
 from sweep_core.records.base import derived_id
+from sweep_core.search.pictures import ALL_KINDS
 
 if TYPE_CHECKING:
     from edge_agent.scan.uplink import Uplink

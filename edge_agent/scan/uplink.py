@@ -5,10 +5,10 @@ from pathlib import Path
 
 from edge_agent.delivery.http import HttpSender, StationUnreachable
 from edge_agent.delivery.outbox import Outbox
-from edge_agent.pipeline.pictures import keyframe_of
 from edge_agent.scan.searching import Searched
 from sweep_core.errors import SkysweepError
 from sweep_core.link.credentials import StationAccess
+from sweep_core.search.pictures import keyframe_of
 
 # Enough for the dashboard's map; the crops are at full resolution.
 KEYFRAME_PX = 2048
