@@ -56,11 +56,11 @@ def import_(
         sender.check()
         found = outbox.backlog()
         typer.echo(f"Sending {found}", err=True)
-        if left := sender.drain():
+        if (left := sender.drain()) and sender.problem:
             raise SkysweepError(
                 f"{left} could not be imported, and importing again is safe: {sender.problem}"
             )
-        typer.echo(f"Imported {found}")
+        typer.echo(f"Imported {found}" + (f", except {left}" if left else ""))
         if outbox.dropped:
             typer.echo(f"skysweep: the files of {outbox.dropped} of those keyframes are missing", err=True)
         if outbox.was_damaged:

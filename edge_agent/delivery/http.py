@@ -52,12 +52,12 @@ class HttpSender:
     def __init__(self, outbox: Outbox, credentials: StationAccess) -> None:
         self._outbox = outbox
         self._url = _station_url(credentials.url)
+        token = credentials.token.get_secret_value().strip()
+        if not (token and token.isascii() and token.isprintable()):
+            raise InputError("`token` under [station] is not a token from `skysweep aircraft add`")
         self._client = httpx.Client(
             base_url=self._url,
-            headers={
-                "Authorization": f"Bearer {credentials.token.get_secret_value()}".encode(),
-                "Content-Type": b"application/json",
-            },
+            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
             verify=_trust(self._url, credentials.certificate),
             trust_env=False,  # A proxy set for the internet would not reach the station.
         )
@@ -150,15 +150,15 @@ class HttpSender:
             self._refused = {}
         if lane is _BULK and self._outbox.waiting("sighting", "best", 1, skip=self._refused):
             return False
-        items = self._choose(lane, batch_bytes)
+        loaded = [
+            (item, load) for item in self._choose(lane, batch_bytes) if (load := self._outbox.load(item))
+        ]
         status = self._outbox.status if lane is _URGENT else None
         if status is self._sent_status:
             status = None
-        if not (
-            items or status or (lane is _URGENT and time.monotonic() - self._answered_at_s > IDLE_CALL_S)
-        ):
+        call_is_due = lane is _URGENT and time.monotonic() - self._answered_at_s > IDLE_CALL_S
+        if not (loaded or status or call_is_due):
             return False
-        loaded = [(item, payload) for item in items if (payload := self._load(item))]
         self._deliver(lane, loaded, status)
         self._sent_status = status or self._sent_status
         return True
@@ -180,13 +180,6 @@ class HttpSender:
                     return chosen
                 chosen.append(item)
         return chosen
-
-    def _load(self, item: Item) -> Payload | None:
-        try:
-            return self._outbox.load(item)
-        except ValueError:
-            self._set_aside(item, f"{item.kind} {item.id} is unreadable")
-            return None
 
     def _deliver(
         self, lane: _Lane, loaded: Sequence[tuple[Item, Payload]], status: AgentStatus | None

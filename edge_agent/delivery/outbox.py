@@ -98,6 +98,7 @@ class Outbox:
         self._watchers: list[Callable[[Sequence[Sighting]], None]] = []
         self._status: AgentStatus | None = None
         self._dropped: Counter[Kind] = Counter()
+        self._unreadable: set[Item] = set()
         path.parent.mkdir(parents=True, exist_ok=True)
         self._store = Store(path)
         if copied_from:
@@ -211,6 +212,8 @@ class Outbox:
             if self._dropped:
                 dropped = ", ".join(f"{n} {_EXPENDABLE[kind][0]}" for kind, n in self._dropped.items())
                 alerts.append(f"Dropped for lack of room: {dropped}")
+            if self._unreadable:
+                alerts.append(f"Damaged items in the outbox, which cannot be sent: {len(self._unreadable)}")
             if aside := self._store.damaged_copy:
                 alerts.append(
                     f"The outbox was damaged and some of it may be lost: the old file is {aside.name}"
@@ -219,7 +222,7 @@ class Outbox:
 
     @property
     def was_damaged(self) -> bool:
-        return self._store.damaged_copy is not None
+        return self._store.damaged_copy is not None or bool(self._unreadable)
 
     @property
     def dropped(self) -> int:
@@ -228,8 +231,7 @@ class Outbox:
 
     def waiting(self, kind: Kind, order: Order, limit: int, *, skip: Collection[Item] = ()) -> list[Item]:
         """What the station lacks in full."""
-        items = self._items(f"ORDER BY {_ORDERS[order]}", kind, limit + len(skip))
-        return [item for item in items if item not in skip][:limit]
+        return self._items(f"ORDER BY {_ORDERS[order]}", kind, limit, skip)
 
     def waiting_for_radio(self, kind: Kind, order: Order, limit: int) -> list[Item]:
         """What the station lacks even abridged. First reports come before improvements."""
@@ -242,23 +244,20 @@ class Outbox:
             return bool(self._store.select("1", "WHERE kind = ? AND id = ?", item.kind, item.id))
 
     def load(self, item: Item) -> Payload | None:
-        """None where the item has since been delivered, replaced or dropped."""
+        """None where the item has since been delivered, replaced or dropped, or cannot be read."""
         with self._changed:
             row = self._store.row(item.kind, item.id)
         if row is None or row["revision"] != item.revision:
             return None
-        if item.kind == "sighting":
-            return Sighting.model_validate_json(row["record"])
-        if item.kind == "footprint":
-            return Footprint.model_validate_json(row["record"])
-        if item.kind != "keyframe":
-            return Picture(**json.loads(row["record"]), jpeg=row["jpeg"])
         try:
-            return Keyframe(**json.loads(row["record"]), jpeg=self._keyframe_path(item.id).read_bytes())
+            return self._payload_of(row)
         except OSError:
             with self._changed:
                 self._dropped["keyframe"] += self._delete(item)
-            return None
+        except (ValueError, TypeError):
+            self._unreadable.add(item)
+        self.wake()
+        return None
 
     def delivered(self, items: Iterable[Item]) -> None:
         """Forgets what the station has stored in full. A newer revision stays."""
@@ -292,10 +291,21 @@ class Outbox:
             self._changes += 1
             self._changed.notify_all()
 
-    def _items(self, clauses: str, kind: Kind, limit: int) -> list[Item]:
+    def _items(self, clauses: str, kind: Kind, limit: int, skip: Collection[Item] = ()) -> list[Item]:
         with self._changed:
-            rows = self._store.select(_ITEM_COLUMNS, f"WHERE kind = ? {clauses} LIMIT ?", kind, limit)
-        return [Item(*row) for row in rows]
+            enough = limit + len(skip) + len(self._unreadable)
+            rows = self._store.select(_ITEM_COLUMNS, f"WHERE kind = ? {clauses} LIMIT ?", kind, enough)
+        items = (Item(*row) for row in rows)
+        return [item for item in items if item not in skip and item not in self._unreadable][:limit]
+
+    def _payload_of(self, row: dict[str, Any]) -> Payload:
+        if row["kind"] == "sighting":
+            return Sighting.model_validate_json(row["record"])
+        if row["kind"] == "footprint":
+            return Footprint.model_validate_json(row["record"])
+        if row["kind"] == "keyframe":
+            return Keyframe(**json.loads(row["record"]), jpeg=self._keyframe_path(row["id"]).read_bytes())
+        return Picture(**json.loads(row["record"]), jpeg=row["jpeg"])
 
     def _put(self, kind: Kind, id: str, payload: Payload, revision: int = 1, score: float = 0) -> None:
         earlier = self._store.row(kind, id)

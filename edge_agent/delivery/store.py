@@ -108,11 +108,8 @@ class Store:
         """Whether every change is now on the disk. When not all can be, sightings get what room there is."""
         if not self._holding:
             return True
-        may_try_whole = self.write_error is None or (
-            time.monotonic() >= self._retry_whole_at_s and self._lay_ballast()
-        )
-        if may_try_whole:
-            if self._move_to_file("TRUE"):
+        if self.write_error is None or time.monotonic() >= self._retry_whole_at_s:
+            if (self.write_error is None or self._lay_ballast()) and self._move_to_file("TRUE"):
                 self._holding, self.write_error = False, None
                 return True
             self._retry_whole_at_s = time.monotonic() + RETRY_WHOLE_S
@@ -215,7 +212,7 @@ class Store:
 def _connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
     try:
-        db.row_factory = sqlite3.Row
+        _read_leniently(db)
         # An exclusive lock also spares the shared-memory file, which a full disk could not hold.
         db.execute("PRAGMA locking_mode = EXCLUSIVE")
         is_new = db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] == 0
@@ -245,7 +242,7 @@ def _readable_rows(path: Path) -> Iterator[dict[str, Any]]:
         suppress(sqlite3.DatabaseError),
         closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True)) as db,
     ):
-        db.row_factory = sqlite3.Row
+        _read_leniently(db)
         db.execute("PRAGMA writable_schema = ON")  # Lets a file that was cut short be opened.
         rowid = failures = 0
         while failures < MAX_UNREADABLE_ROWS:
@@ -260,6 +257,11 @@ def _readable_rows(path: Path) -> Iterator[dict[str, Any]]:
                 return
             rowid, failures = max(rowid + 1, row["rowid"]), 0
             yield dict(row)
+
+
+def _read_leniently(db: sqlite3.Connection) -> None:
+    """A flipped bit then spoils one record, not every query that passes over it."""
+    db.row_factory, db.text_factory = sqlite3.Row, lambda data: data.decode(errors="replace")
 
 
 def _is_damage(error: sqlite3.DatabaseError) -> bool:

@@ -57,6 +57,6 @@ class RadioService:
             ) as error:  # A full disk or a busy database: the aircraft keeps it and tries again.
                 if time.monotonic() >= complain_at_s:
                     complain_at_s = time.monotonic() + COMPLAINT_SPACING_S
-                    log.error("A delivery by radio could not be stored: %s", error)
+                    log.error("A delivery by radio could not be stored: %s", str(error).partition("\n")[0])
             for message in self._end.poll(time.monotonic()):
                 self.link.send(message)

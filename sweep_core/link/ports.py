@@ -49,7 +49,9 @@ class _SerialPort:
             self._serial = serial.Serial(
                 address.device, address.baud, timeout=READ_WAIT_S, write_timeout=0.2, exclusive=True
             )
-        except ValueError as error:
+        except OSError:
+            raise
+        except Exception as error:  # pyserial lets ValueError and termios.error through.
             raise OSError(str(error)) from error
         self._codec = _decoder()
 

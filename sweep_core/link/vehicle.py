@@ -42,6 +42,9 @@ class Vehicle:
 
     def upload_mission(self, items: Sequence[MissionItem], progress: Progress | None = None) -> None:
         """Returns once the mission, given without home, has been read back and found the same."""
+        if self.state and self.state.armed and self.state.mode == "Auto":
+            # ArduPilot flies each item as it arrives, mixed with the old ones.
+            raise VehicleError("the aircraft is flying its mission: pause it before uploading another")
         self._upload("mission", items, progress)
 
     def upload_fence(self, items: Sequence[MissionItem], progress: Progress | None = None) -> None:

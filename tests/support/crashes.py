@@ -42,8 +42,7 @@ PRELOADED += [
 
 def command(*arguments):
     sys.argv = ["skysweep", *map(str, arguments)]
-    for stream in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     main()
 
 
@@ -123,10 +122,11 @@ class Trial:
         self.events, self.said = Counter(), {"tried": {}, "committed": {}, "refused": {}}
 
     def run(self, kills):
+        from support.streams import unused_port
+
         self.processes = multiprocessing.get_context("forkserver")
         self.processes.set_forkserver_preload(PRELOADED)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = unused_port()
         with Station(self.folder / "station") as station:
             station.incidents.open("Crashes")
             self.credentials = station.fleet.add("Crash", f"http://127.0.0.1:{self.port}")
@@ -157,7 +157,10 @@ class Trial:
             importer = self.processes.Process(target=command, args=arguments)
             importer.start()
             importer.join()
-            assert importer.exitcode == 0, "the dead aircraft's outbox could not be imported"
+            # On a small disk the station rightly refuses keyframes.
+            assert importer.exitcode == 0 or self.small_disk, (
+                "the dead aircraft's outbox could not be imported"
+            )
         return self._faults()
 
     def _no_fault(self, undo):
@@ -242,7 +245,8 @@ class Trial:
     def _wait_until(self, condition):
         deadline_s = time.monotonic() + 120
         while not condition():
-            assert all(process.is_alive() for process in self.running.values()), "a process died by itself"
+            for name, process in self.running.items():
+                assert process.is_alive(), f"the {name} ended by itself, with status {process.exitcode}"
             assert time.monotonic() < deadline_s, "a process is stuck"
             time.sleep(0.02)
 

@@ -68,11 +68,12 @@ class AirEnd:
         self._hello: Hello | None = None
         self._sent: dict[int, _Sent] = {}
         self._answered_number = 0
-        self._unanswered_since_s = math.inf
+        self._unanswered_since_s = self._unacknowledged_since_s = math.inf
         self._hello_at_s = self._sent_at_s = -math.inf
 
     def is_lost(self, now_s: float) -> bool:
-        return now_s - self._unanswered_since_s > LOST_AFTER_S
+        """A station that answers hellos but can store nothing counts as lost too."""
+        return now_s - self._unacknowledged_since_s > LOST_AFTER_S
 
     def is_connected(self, now_s: float) -> bool:
         return self._session is not None and not self.is_lost(now_s)
@@ -103,6 +104,7 @@ class AirEnd:
         while self.budget.allows(urgent=True) and (packet := self._next_packet(now_s, silent)):
             self.budget.spend(len(packet) + TUNNEL_OVERHEAD_BYTES)
             self._unanswered_since_s = min(self._unanswered_since_s, now_s)
+            self._unacknowledged_since_s = min(self._unacknowledged_since_s, now_s)
             messages.append(tunnel(packet, STATION.system, STATION.component))
         if notice := self.notices.next_message(now_s):
             self.budget.spend(len(notice.text) + _STATUSTEXT_OVERHEAD_BYTES)
@@ -155,7 +157,7 @@ class AirEnd:
     def _on_ack(self, ack: Ack, now_s: float) -> None:
         if self._is_silent(now_s):
             self._start_afresh()
-        self._hello, self._unanswered_since_s = None, math.inf
+        self._hello, self._unanswered_since_s, self._unacknowledged_since_s = None, math.inf, math.inf
         if newest := self._sent.get(ack.stored.highest):
             self.budget.on_round_trip(newest.at_s, max(0, now_s - newest.at_s - ack.held_s), now_s)
         self._answered_number = ack.stored.highest

@@ -33,7 +33,7 @@ class Health:
 
     def next_report(self, turn: Turn) -> Offer | None:
         status = self._outbox.status
-        offer = status and (self._numbers(status, turn) or self._next_texts(status, turn))
+        offer = (self._numbers(status, turn) or self._next_texts(status, turn)) if status else None
         if offer:
             self._spoke_at_s = turn.now_s
         return offer

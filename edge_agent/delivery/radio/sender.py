@@ -53,7 +53,7 @@ class RadioSender:
     @property
     def problem(self) -> str | None:
         if self._failure is None and self._end.is_lost(time.monotonic()):
-            return "the station does not answer over the radio"
+            return "the station acknowledges nothing over the radio"
         return self._failure
 
     def _enqueue(self, message: Message) -> None:
