@@ -70,9 +70,8 @@ def main():
             places += found
     total = {name: sum(row[name] for row in rows) for name in rows[0]}
     radius_m, error_m = np.median(places, axis=0)
-    print(
-        f"Found: {total['found']} of {total['figures']}; half buried: {total['buried found']} of {total['buried']}"
-    )
+    print(f"Found: {total['found']} of {total['figures']}")
+    print(f"Half buried and found: {total['buried found']} of {total['buried']}")
     print(f"Inside their radius: {total['inside']} of {total['found']}")
     print(f"Median radius {radius_m:.1f} m, median error {error_m:.1f} m")
     print(f"False hits: {total['false']}, or {5 * total['false'] / total['figures']:.2f} for five figures")

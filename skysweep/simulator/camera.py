@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skysweep.simulator.scenery.canvas import PIXELS_PER_M
+from skysweep.simulator.scenery.noise import Field
 from skysweep.simulator.site import Site
 from sweep_core.records.frame import Image
 
@@ -55,9 +56,9 @@ class SiteCamera:
         east_m, north_m = self._ground_grid(viewpoint)
         picture = site.picture_at(time_s)
         pixels = self._per_pixel(site.pixels_on(picture, east_m, north_m))
-        image: Image = cv2.remap(picture, pixels, None, cv2.INTER_LINEAR, borderValue=_PLAIN_GROUND)  # type: ignore[call-overload]
+        image = cv2.remap(picture, pixels, None, cv2.INTER_LINEAR, borderValue=_PLAIN_GROUND)
         if viewpoint.up_m / self.focal_px > 1.5 / PIXELS_PER_M:
-            image = np.asarray(cv2.GaussianBlur(image, (3, 3), 0), np.uint8)  # Hides aliasing from high up.
+            image = cv2.GaussianBlur(image, (3, 3), 0)  # Hides aliasing from high up.
         start = np.random.default_rng(abs(round(time_s * 1000))).integers(image.size)
         grain = _grain(image.size)[start : start + image.size].reshape(image.shape)
         return np.asarray(cv2.add(image, grain, dst=image, dtype=cv2.CV_8U), np.uint8)
@@ -68,12 +69,10 @@ class SiteCamera:
         up_m = self.site.sample(self.site.surface_m, east_m, north_m)
         offsets_m = np.vstack([east_m - viewpoint.east_m, north_m - viewpoint.north_m, up_m - viewpoint.up_m])
         right, down, ahead = viewpoint.axes() @ offsets_m
-        return np.column_stack([right, down]) * (self.focal_px / ahead[:, None]) + (
-            self.width / 2,
-            self.height / 2,
-        )
+        middle = (self.width / 2, self.height / 2)
+        return np.asarray(np.column_stack([right, down]) * (self.focal_px / ahead[:, None]) + middle)
 
-    def _ground_grid(self, viewpoint: Viewpoint) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def _ground_grid(self, viewpoint: Viewpoint) -> tuple[Field, Field]:
         """Where rays meet the ground, on a grid that reaches one step past each edge of the picture."""
         right, down = (
             ((np.arange(-1, math.ceil(side / _GRID_STEP_PX) + 1) + 0.5) * _GRID_STEP_PX - side / 2)
@@ -92,7 +91,7 @@ class SiteCamera:
             north_m = viewpoint.north_m + north * drop_m / descent
         return east_m, north_m
 
-    def _per_pixel(self, grid: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _per_pixel(self, grid: Field) -> Field:
         step = _GRID_STEP_PX
         full = cv2.resize(grid, None, fx=step, fy=step, interpolation=cv2.INTER_LINEAR)
         return np.asarray(full[step : step + self.height, step : step + self.width], np.float32)

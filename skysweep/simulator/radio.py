@@ -91,7 +91,7 @@ class UdpEnd:
                 continue  # Nobody listening is ordinary for a radio.
 
     def receive(self) -> list[bytes]:
-        packets = []
+        packets: list[bytes] = []
         while True:
             try:
                 packet, peer = self.socket.recvfrom(_MAX_DATAGRAM_BYTES)

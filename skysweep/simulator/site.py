@@ -100,7 +100,7 @@ class Site:
     def sample(self, layer: Field, east_m: ArrayLike, north_m: ArrayLike) -> Field:
         """A map's values at places given as two-dimensional arrays."""
         pixels = self.pixels_on(layer, east_m, north_m)
-        values = cv2.remap(layer, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        values = cv2.remap(layer, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(values, np.float32)
 
     def picture_at(self, time_s: float) -> Image:
@@ -187,7 +187,7 @@ def _fog_bank(canvas: Canvas, rng: Generator, area_size_m: tuple[int, int]) -> F
     offsets = (east_m - middle_m[0] + 1j * (north_m - middle_m[1])) * np.exp(1j * rng.uniform(0, math.pi))
     bank = np.exp(-(((offsets.real / 48) ** 2 + (offsets.imag / 28) ** 2) ** 1.5))
     wisps = np.exp(0.2 * noise.fractal(rng, bank.shape, 24))
-    return np.exp(-_FOG_OPTICAL_DEPTH * bank * wisps, dtype=np.float32)
+    return np.asarray(np.exp(-_FOG_OPTICAL_DEPTH * bank * wisps, dtype=np.float32))
 
 
 def _veil(picture: Image, wave: Wave | None, transmission: Field) -> None:

@@ -1,5 +1,7 @@
 """Areas in metres, and a mission's ground track judged without the planner's own geometry."""
 
+from itertools import pairwise
+
 import numpy as np
 import pyproj
 import shapely
@@ -51,7 +53,7 @@ class Map:
             items = sortie.mission.items
             start, stop = (n for n, item in enumerate(items) if item.command == Command.TRIGGER_BY_DISTANCE)
             points = self.track(items[start - 1 : stop])[:, :2]
-            for first, second in zip(points[:-1], points[1:], strict=True):
+            for first, second in pairwise(points):
                 if length_m := np.hypot(*(second - first)):
                     more = (second - first) / length_m * along_m / 2
                     views.append(

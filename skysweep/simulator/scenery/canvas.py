@@ -30,7 +30,9 @@ def palette(codes: str) -> tuple[Colour, ...]:
 
 def pick(rng: Generator, colours: Sequence[Colour]) -> Colour:
     """One of the colours, a little lighter or darker and off its hue."""
-    varied = np.array(colours[rng.integers(len(colours))]) * rng.uniform(0.88, 1.08) + rng.normal(0, 1.5, 3)
+    varied = np.array(colours[int(rng.integers(len(colours)))]) * rng.uniform(0.88, 1.08) + rng.normal(
+        0, 1.5, 3
+    )
     blue, green, red = np.clip(varied, 0, 255).tolist()
     return blue, green, red
 
@@ -60,7 +62,9 @@ class Patch:
     aside: Field
 
     def box(self, length_m: float, width_m: float, ahead_m: float = 0, aside_m: float = 0) -> Mask:
-        return (np.abs(self.ahead - ahead_m) < length_m / 2) & (np.abs(self.aside - aside_m) < width_m / 2)
+        along: Mask = np.abs(self.ahead - ahead_m) < length_m / 2
+        across: Mask = np.abs(self.aside - aside_m) < width_m / 2
+        return along & across
 
     def paint(
         self, mask: Mask, colour: Colour | Image, height_m: Field | float, shade: Field | float = 1.0

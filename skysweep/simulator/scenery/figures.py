@@ -126,7 +126,8 @@ def _joints(rng: Generator, posture: Posture) -> dict[str, Vector]:
 
     def step(direction: Direction, length_m: float, jitter_deg: float) -> Vector:
         turn, rise = np.radians(np.array(direction) + rng.normal(0, (jitter_deg, 3)))
-        return length_m * np.array([np.cos(turn) * np.cos(rise), np.sin(turn) * np.cos(rise), np.sin(rise)])
+        unit = [np.cos(turn) * np.cos(rise), np.sin(turn) * np.cos(rise), np.sin(rise)]
+        return np.asarray(np.multiply(unit, length_m))
 
     spine = step(posture.spine, 1, 5)
     roll_rad = math.radians(posture.roll_deg)

@@ -5,7 +5,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-Field = NDArray[np.float32]
+Field = NDArray[np.floating]
+"""A map of one quantity. Large ones are float32, for speed."""
 
 
 def fractal(rng: Generator, shape: tuple[int, ...], largest_px: float, roughness: float = 0.55) -> Field:

@@ -35,7 +35,7 @@ class Rubble:
         self._pieces = np.zeros((_PIECES_PX, _PIECES_PX), np.int32)
         for index, outline in enumerate(outlines):
             cv2.fillConvexPoly(self._pieces, outline, index)
-        offsets_px = np.dstack(np.mgrid[:_PIECES_PX, :_PIECES_PX][::-1]) - centres[self._pieces]
+        offsets_px = np.indices(self._pieces.shape)[::-1].transpose(1, 2, 0) - centres[self._pieces]
         tilts = rng.normal(0, 0.22, (_PIECE_COUNT, 2))
         tilts[0] = 0
         thickness_px = sizes_px * rng.uniform(0.15, 0.5, _PIECE_COUNT)

@@ -66,7 +66,7 @@ class Sprite:
 
     def visible_points_m(self) -> NDArray[np.float64]:
         """x and y of each fine pixel where a rod still shows."""
-        return self._visible_offsets_m() @ self._turn.T
+        return np.asarray(self._visible_offsets_m() @ self._turn.T)
 
     def outline(self, centre: Point) -> NDArray[np.float64]:
         """The convex hull of the rods that still show, on a canvas where the sprite is at `centre`."""

@@ -41,7 +41,7 @@ def area_m2(shape: Shape) -> float:
 
     ellipsoid = Geod(ellps="WGS84")
     outer, *holes = (
-        abs(ellipsoid.polygon_area_perimeter(*zip(*ring, strict=True))[0])
+        abs(ellipsoid.polygon_area_perimeter([lon for lon, _ in ring], [lat for _, lat in ring])[0])
         for ring in (shape.vertices, *shape.holes)
     )
     return outer - sum(holes)

@@ -87,7 +87,7 @@ def write_plan(mission: Mission) -> bytes:
 
 def _item(entry: Any) -> MissionItem:
     # Older plans keep the position apart from the first four parameters.
-    *params, lat, lon, alt_m = [*entry["params"], *entry.get("coordinate", [])]
+    *params, lat, lon, alt_m = entry["params"] + entry.get("coordinate", [])
     return MissionItem(
         command=entry["command"],
         frame=plain_frame(entry["frame"]),

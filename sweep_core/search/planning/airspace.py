@@ -23,8 +23,9 @@ class Airspace:
 
     def __init__(self, zones: BaseGeometry, home: Floats | None = None) -> None:
         grown = zones.buffer(CLEARANCE_M + _SMOOTHING_M, join_style="mitre", mitre_limit=1.2)
-        grown = shapely.make_valid(grown.simplify(_SMOOTHING_M))
-        self.keep_out: BaseGeometry = shapely.union_all(polygons_of(grown))
+        self.keep_out: BaseGeometry = shapely.union_all(
+            polygons_of(shapely.make_valid(grown.simplify(_SMOOTHING_M)))
+        )
         if not self.keep_out.is_empty:
             world = shapely.box(-1e7, -1e7, 1e7, 1e7)
             inside = shapely.Point((9e6, 0) if home is None else home)

@@ -1,6 +1,7 @@
 """Search patterns as straight legs, each a pair of points, with no thought yet for no-fly zones."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -20,7 +21,9 @@ def parallel_sweep(area: BaseGeometry, spacing_m: float, bearing_deg: float | No
     level = affinity.rotate(area, -angle_rad, origin=(0, 0), use_radians=True)
     west, south, east, north = level.bounds
     edges = np.linspace(south, north, math.ceil((north - south) / spacing_m) + 1)
-    strips = shapely.intersection(level, shapely.box(west - 1, edges[:-1], east + 1, edges[1:]))
+    strips = shapely.intersection(
+        level, [shapely.box(west - 1, low, east + 1, high) for low, high in pairwise(edges.tolist())]
+    )
     lanes = []
     for strip, y in zip(strips, (edges[:-1] + edges[1:]) / 2, strict=True):
         spans: list[list[float]] = []
@@ -54,7 +57,7 @@ def along_line(line: shapely.LineString, spacing_m: float, width_m: float) -> li
     legs = []
     for index in range(passes):
         offset_m = (index - (passes - 1) / 2) * width_m / passes
-        beside = smooth.offset_curve(offset_m, quad_segs=3) if offset_m else smooth
+        beside = shapely.offset_curve(smooth, offset_m, quad_segs=3) if offset_m else smooth
         forward = [leg for part in lines_of(beside) for leg in legs_of(part)]
         legs += [leg[::-1] for leg in reversed(forward)] if index % 2 else forward
     return legs

@@ -160,6 +160,7 @@ def _pattern(
         raise InputError(f"{first.name or 'the shape'} is a point, and has no line to follow")
 
     points = plane.points(first.vertices)
+    area: BaseGeometry
     if first.kind == "point":
         area = shapely.Point(points[0]).buffer((request.width_m or _SQUARE_WIDTH_M) / 2, cap_style="square")
     elif pattern == "line" or not all_areas:
@@ -211,7 +212,7 @@ def _joined(paths: list[Floats], airspace: Airspace) -> Floats:
     for path in paths[1:]:
         parts += [airspace.route(parts[-1][-1], path[0]), path]
     points = np.vstack(parts)
-    return points[np.concatenate([[True], np.hypot(*np.diff(points, axis=0).T) > 1e-3])]
+    return np.asarray(points[np.concatenate([[True], np.hypot(*np.diff(points, axis=0).T) > 1e-3])])
 
 
 def _warnings(request: SearchRequest, person_px: float, covered_share: float) -> tuple[str, ...]:

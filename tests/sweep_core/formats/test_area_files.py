@@ -20,7 +20,8 @@ def ring(vertices, comma=","):
 
 def kml(comma=",", namespace="http://www.opengis.net/kml/2.2"):
     return f"""<kml xmlns="{namespace}"><Document><name>Area and no-fly zones</name>
-    <Placemark><name>Höhe 2</name><MultiGeometry><Polygon><outerBoundaryIs>{ring(RING, comma)}</outerBoundaryIs>
+    <Placemark><name>Höhe 2</name><MultiGeometry><Polygon>
+      <outerBoundaryIs>{ring(RING, comma)}</outerBoundaryIs>
       <innerBoundaryIs>{ring(HOLE, comma)}</innerBoundaryIs></Polygon></MultiGeometry></Placemark>
     <Folder><name>No-Fly</name><Placemark><name>Mast</name>{ring(HOLE, comma)}</Placemark></Folder>
     <Placemark><name>Take-off</name><Point><coordinates>8.001,46.499</coordinates></Point></Placemark>

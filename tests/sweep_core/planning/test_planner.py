@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import shapely
@@ -29,7 +31,7 @@ def hills(relief_m=120):
 def heights_above_ground(mission, terrain):
     track = MAP.track(mission.items)
     track[:, 2] += mission.home.alt_m * (mission.items[0].frame == AltitudeFrame.HOME)
-    dense = np.vstack([np.linspace(a, b, 120) for a, b in zip(track[:-1], track[1:], strict=True)])
+    dense = np.vstack([np.linspace(a, b, 120) for a, b in pairwise(track)])
     lon, lat = np.array(MAP.lon_lat(dense[:, :2])).T
     return dense[:, 2] - terrain.heights(lat, lon)
 
