@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from harmonizer_training.commands.detector import _settings
+from harmonizer_training.commands.detector import Model, settings_from
 
 app = typer.Typer()
 
@@ -18,7 +18,8 @@ Changes = Annotated[
 ]
 
 
-def _changed(changes: list[str] | None, **options: Any) -> dict[str, Any]:
+def _changed(kind: type[Model], command: str, changes: list[str] | None, **options: Any) -> Model:
+    """The settings that the options give, with those of --set over them."""
     import tomli
 
     from sweep_core.errors import InputError
@@ -27,7 +28,9 @@ def _changed(changes: list[str] | None, **options: Any) -> dict[str, Any]:
         others = tomli.loads("\n".join(changes or []))
     except tomli.TOMLDecodeError as error:
         raise InputError(f"--set takes NAME=VALUE in TOML, such as fog_share=0.3: {error}") from error
-    return options | others
+    if unknown := others.keys() - kind.model_fields.keys():
+        raise InputError(f"there is no setting {min(unknown)}; there are {', '.join(kind.model_fields)}")
+    return settings_from(kind, command, **(options | others))
 
 
 @app.command()
@@ -57,7 +60,9 @@ def compose(
     from harmonizer_training.progress import shown
 
     counts = {"train": train, "val": train // 10 if val is None else val, "test": test}
-    options = _changed(
+    settings = _changed(
+        ComposeSettings,
+        "train compose",
         changes,
         people=people,
         backgrounds=backgrounds,
@@ -68,7 +73,6 @@ def compose(
         sites=site,
         seed=seed,
     )
-    settings = _settings(ComposeSettings, "train compose", **options)
     with shown("composing") as progress:
         manifest = read_manifest(run(settings, out, progress, workers))
     dropped = ", ".join(f"{count} {reason}" for reason, count in sorted(manifest.dropped.items()))
@@ -108,7 +112,9 @@ def harmonizer(
     from harmonizer_training.harmonizer.settings import HarmonizerSettings
     from harmonizer_training.progress import shown
 
-    options = _changed(
+    settings = _changed(
+        HarmonizerSettings,
+        "train harmonizer",
         changes,
         epochs=epochs,
         batch=batch,
@@ -120,7 +126,6 @@ def harmonizer(
         seed=seed,
         device=device,
     )
-    settings = _settings(HarmonizerSettings, "train harmonizer", **options)
     from harmonizer_training.harmonizer.training import SHEETS, train_harmonizer
 
     with shown("training the harmonizer") as progress:
@@ -147,7 +152,7 @@ def harmonize(
     if blend == (harmonizer is not None):
         raise InputError("give either --harmonizer FOLDER or --blend")
     method = "blend" if blend else "network"
-    settings = _settings(
+    settings = settings_from(
         HarmonizeSettings, "train harmonize", method=method, blend_sigma_px=blend_sigma_px, device=device
     )
     with shown("harmonizing") as progress:

@@ -132,6 +132,7 @@ def _cut_out(source: str, pixels: Pixels, parts: Pixels, known_single: bool) -> 
     # The rim carries the old background's colour.
     inside = cv2.erode(np.minimum(parts, 1), np.ones((3, 3), np.uint8))
     parts = parts * inside
+    groups = tuple(group for group in groups if np.isin(parts, GROUP_PARTS[group]).any())
     return Cutout(source, _efface(cv2.copyTo(pixels, inside), parts), parts, groups)
 
 

@@ -17,7 +17,7 @@ _MASK_FOLDERS = {
     "segmentationclassaug",
 } | _LIP_MASK_FOLDERS
 _PHOTO_FOLDERS = {"images", "jpegimages", "photos", "train_images", "val_images"}
-_INSTANCE_FOLDERS = {"human_ids", "instances"}
+_INSTANCE_FOLDERS = {"human_ids"}
 _UNLABELLED_FOLDER = "testing"  # CIHP's test photos come without masks
 
 
