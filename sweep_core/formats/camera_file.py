@@ -62,6 +62,8 @@ class CameraFile(Record):
             raise ValueError(f"give the lens once, not as both {ways[0]} and {ways[1]}")
         if self.fx and not (self.width and self.height):
             raise ValueError("fx needs the width and height of the images that it was measured on")
+        if not self.fx and (self.fy or self.cx is not None or self.cy is not None):
+            raise ValueError("fy, cx and cy go with fx")
         if bool(self.focal_mm) != bool(self.sensor_width_mm):
             raise ValueError("focal_mm and sensor_width_mm go together")
         return self

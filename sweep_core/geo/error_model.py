@@ -3,8 +3,9 @@
 from enum import IntEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sweep_core.geo.casting import Landings, Stations, march
+from sweep_core.geo.casting import Stations, march
 from sweep_core.geo.geodesy import Floats
 from sweep_core.geo.terrain import Terrain
 
@@ -37,12 +38,12 @@ class Cause(IntEnum):
 def ground_shifts(
     stations: Stations,
     directions: Floats,
-    landings: Landings,
+    range_m: Floats,
+    on_terrain: NDArray[np.bool_],
     lens_sigma_deg: Floats,
     terrain: Terrain | None,
 ) -> Floats:
     """(N, causes, 2): metres east and north that one sigma of each cause moves each landing."""
-    range_m, on_terrain = landings.range_m, landings.on_terrain
     level, descent = np.hypot(directions[:, 0], directions[:, 1]), -directions[:, 2]
     along = _horizontal(np.arctan2(directions[:, 0], directions[:, 1]))
     across = _horizontal(np.arctan2(directions[:, 0], directions[:, 1]) + np.pi / 2)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,7 +32,6 @@ LASTING_SHARE = {
 FADING_M = 30.0
 FRESH_SHARE = 0.1
 SAME_TAKEOFF_M = 5.0
-HEIGHTS = [Cause.ALTITUDE, Cause.GROUND]
 ROUNDS = 3
 MIN_MOVE_M = 0.5
 
@@ -72,38 +72,37 @@ def locate_point(rays: Sequence[Ray], terrain: Terrain | None = None) -> Positio
     rows = np.flatnonzero(np.abs(shifts).max(axis=(1, 2)) < MAX_RADIUS_M)
     if not rows.size:
         return _no_ground(stations, 0)
-    stations, directions, shifts = stations.take(rows), directions[rows], shifts[rows]
+    stations, directions, range_m = stations.take(rows), directions[rows], landings.range_m[rows]
     on_terrain, origin = landings.on_terrain[rows], (landings.lat[rows[0]], landings.lon[rows[0]])
     points = np.column_stack(to_local(landings.lat[rows], landings.lon[rows], *origin))
-    alt_m = landings.alt_amsl_m[rows]
-
     cameras = np.column_stack(to_local(stations.lat, stations.lon, *origin))
-    drop_m = np.maximum(-landings.range_m[rows] * directions[:, 2], MIN_HEIGHT_M)
-    same_takeoff = _same_takeoff(stations)
-    # One sigma of height moves each landing by this share of its distance from the camera's foot.
-    reach = points - cameras
-    shares = (
-        np.einsum("nca,na->nc", shifts[:, HEIGHTS], reach) / np.maximum((reach**2).sum(axis=1), 1e-9)[:, None]
+    drop_m, same_takeoff = -range_m * directions[:, 2], _same_takeoff(stations)
+    relief_m = float(relief_sigma_m(stations, directions, range_m).max())
+    stations = replace(stations, relief_sigma_m=np.full(len(rows), relief_m))
+    alt_m, lens_sigma_deg = (
+        landings.alt_amsl_m[rows],
+        np.full(len(rows), np.mean([r.lens_sigma_deg for r in rays])),
     )
-    relief_m = 0.0
     if not on_terrain.any():
         # Level ground has one height under one point, whatever each frame took it to be.
         plane_m = _levels(stations) - drop_m
         lift_m = np.minimum(same_takeoff @ plane_m / same_takeoff.sum(axis=1) - plane_m, drop_m / 2)
-        relief_m = float(relief_sigma_m(stations, directions, landings.range_m[rows]).max())
-        points, alt_m, drop_m = points - reach * (lift_m / drop_m)[:, None], alt_m + lift_m, drop_m - lift_m
+        points = points - (points - cameras) * (lift_m / drop_m)[:, None]
+        alt_m, drop_m = alt_m + lift_m, drop_m - lift_m
 
-    both_on_terrain = np.outer(on_terrain, on_terrain)
-    same_ground = np.maximum(both_on_terrain, same_takeoff * np.outer(~on_terrain, ~on_terrain))
+    same_ground = np.maximum(
+        np.outer(on_terrain, on_terrain), same_takeoff * np.outer(~on_terrain, ~on_terrain)
+    )
     correlations = _correlations(stations, same_takeoff, same_ground)
-    point, rise_m = points.mean(axis=0), 0.0
-    for _ in range(ROUNDS if relief_m else 1):
-        if relief_m:
-            shares = np.column_stack([stations.vertical_sigma_m, np.full(len(rows), -relief_m)])
-            shares /= np.maximum(drop_m - rise_m, drop_m / 4)[:, None]
-        # Parallax is reckoned from where the cameras were. Reckoned from the rays, a person walking
-        # under a hovering aircraft would be "triangulated" up towards the camera, where rays meet.
-        shifts[:, HEIGHTS] = shares[..., None] * (point - cameras)[:, None]
+    point, rise_m = np.average(points, axis=0, weights=1 / (shifts[rows] ** 2).sum(axis=(1, 2))), 0.0
+    for _ in range(1 if on_terrain.any() else ROUNDS):
+        # Errors are reckoned along the lines from the cameras to the one point. Reckoned along the rays,
+        # a person walking under a hovering aircraft would be "triangulated" up to the camera, where they meet.
+        aimed = np.column_stack([point - cameras, np.minimum(rise_m, 0.75 * np.abs(drop_m)) - drop_m])
+        range_m = np.maximum(np.linalg.norm(aimed, axis=1), 1e-6)
+        shifts = ground_shifts(
+            stations, aimed / range_m[:, None], range_m, on_terrain, lens_sigma_deg, terrain
+        )
         point, covariance, ground_sigmas = _least_squares(points, shifts, correlations)
         rise_m = -relief_m * ground_sigmas
 
@@ -150,7 +149,7 @@ def _cast(rays: Sequence[Ray], terrain: Terrain | None) -> tuple[Stations, Float
         stations,
         directions,
         landings,
-        ground_shifts(stations, directions, landings, numbers[:, 2], terrain),
+        ground_shifts(stations, directions, landings.range_m, landings.on_terrain, numbers[:, 2], terrain),
     )
 
 

@@ -18,6 +18,8 @@ from sweep_core.records.pose import Pose
 
 MAX_EXTRAPOLATION_S = 1.0
 MAX_GAP_S = 10.0
+# Eleven hours at 10 Hz. A longer log is thinned, so that memory has a bound.
+MAX_ROWS = 400_000
 MIN_RATE_SPAN_S = 0.1
 # How hard an aircraft may manoeuvre between samples, unseen.
 ACCELERATION_SIGMA_M_S2 = 1.5
@@ -83,6 +85,9 @@ class Series:
             return
         times.insert(at, time_s)
         self._rows[at * self._width : at * self._width] = array("d", row)
+        if len(times) > MAX_ROWS:
+            self.times, self._rows = times[::2], array("d", self.table()[::2].tobytes())
+            self._spacing_s = max(2 * self._spacing_s, 1.8 * float(np.median(np.diff(times))))
 
     def row(self, index: int) -> Floats:
         return np.array(self._rows[index * self._width : (index + 1) * self._width])

@@ -25,6 +25,7 @@ ANGLE_TAGS = (
 )
 RTK_SIGMA_M = {50.0: 0.15, 34.0: 0.6}
 """By DJI's RtkFlag: fixed and float."""
+RTK_ANGLE_SIGMAS = {"yaw_sigma_deg": 2.0, "tilt_sigma_deg": 0.7}
 BAROMETRIC_ALT_SIGMA_M = 20.0
 GPS_ALT_SIGMA_M = 8.0
 LASER_RANGE_M = (1, 3000)
@@ -124,11 +125,8 @@ def _heights(tags: Tags, lat: float, lon: float) -> dict[str, float | None]:
     if alt_m is not None and (rtk_sigma_m or tags.text("AltitudeType") == "RtkAlt"):
         fields |= {"alt_ellipsoid_m": alt_m, "alt_amsl_m": amsl_from_ellipsoid(alt_m, lat, lon)}
     if rtk_sigma_m:
-        return fields | {
-            "horizontal_sigma_m": rtk_sigma_m,
-            "alt_sigma_m": 2 * rtk_sigma_m,
-            "yaw_sigma_deg": 2,
-        }
+        heights = dict.fromkeys(("alt_sigma_m", "vertical_sigma_m"), 2 * rtk_sigma_m)
+        return fields | heights | {"horizontal_sigma_m": rtk_sigma_m} | RTK_ANGLE_SIGMAS
     claimed_m = min(tags.number("GPSHPositioningError", "GPSXYAccuracy") or 0, 1000)
     alt_sigma_m = BAROMETRIC_ALT_SIGMA_M if "relativealtitude" in tags.xmp else GPS_ALT_SIGMA_M
     return fields | {"horizontal_sigma_m": max(claimed_m, 1.5), "alt_sigma_m": alt_sigma_m}

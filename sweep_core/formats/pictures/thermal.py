@@ -12,7 +12,7 @@ from sweep_core.records.frame import Image
 SENSOR_SIZES = ((640, 512), (1280, 1024), (336, 256), (320, 256))
 MAX_GREY_CHROMA = 3
 # Along an iron or lava palette, brightness alone gives the colour, to within JPEG's noise.
-MAX_PALETTE_SCATTER = 17
+MAX_PALETTE_SCATTER = 30
 MIN_AGREEMENT = 0.3
 UNKNOWN_PALETTE = "a thermal palette whose colours do not say which is warmer: record in white-hot"
 
@@ -80,7 +80,7 @@ def _brightens_with_heat(image: Image) -> bool:
     scatter = np.sqrt(np.mean((red - mean_red[band]) ** 2 + (blue - mean_blue[band]) ** 2))
     green = (red < 110) & (blue < 120)  # Only rainbows pass through green, and their red is darker than it.
     warmth = _correlation(luma, red.astype(np.float32) - blue)
-    return bool(scatter < MAX_PALETTE_SCATTER and green.mean() < 0.01 and warmth > -MIN_AGREEMENT)
+    return bool(scatter < MAX_PALETTE_SCATTER and green.mean() < 0.005 and warmth > -MIN_AGREEMENT)
 
 
 def _correlation(a: NDArray[Any], b: NDArray[Any]) -> float:

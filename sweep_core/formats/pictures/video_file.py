@@ -20,7 +20,7 @@ from sweep_core.records.frame import Image
 # Plain containers only: FFmpeg would follow a playlist to other files, or to the network.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,h264,hevc,mjpeg"
 ID_SAMPLE_BYTES = 2**18
-MAX_MISSING_TAIL_S = 0.5
+MAX_MISSING_S = 0.5
 
 
 class VideoFile:
@@ -77,11 +77,15 @@ class VideoFile:
         with self._open() as container:
             container.streams.video[0].thread_type = "AUTO"
             for frame in _decoded(container):
+                before_s = time_s
                 if frame is not None:
                     index += 1
                     time_s = time_s + 1 / self.rate if frame.time is None else frame.time - self._start_s
-                if frame is None or frame.is_corrupt:
-                    damaged_since_s = max(time_s, 0) if damaged_since_s is None else damaged_since_s
+                unsound = frame is None or frame.is_corrupt
+                # A container that has lost its place skips ahead without a word.
+                if damaged_since_s is None and (unsound or time_s - before_s > MAX_MISSING_S + 5 / self.rate):
+                    damaged_since_s = max(before_s, 0)
+                if frame is None or unsound:
                     continue
                 # Until the next key frame, each picture is built on the damaged one.
                 if damaged_since_s is not None and frame.key_frame:
@@ -91,7 +95,7 @@ class VideoFile:
                     yield index, time_s, frame
         if damaged_since_s is not None:
             yield f"the video is damaged or cut short from {damaged_since_s:.1f} s on"
-        elif self.duration_s - time_s > MAX_MISSING_TAIL_S + 2 * max(1 / self.rate, time_s / max(index, 1)):
+        elif self.duration_s - time_s > MAX_MISSING_S + 2 * max(1 / self.rate, time_s / max(index, 1)):
             yield f"the video is cut short: it ends at {time_s:.1f} s of {self.duration_s:.1f} s"
 
     def pairs(self, count: int, gap_s: float) -> Iterator[tuple[float, Image, float, Image]]:
@@ -158,14 +162,19 @@ def upright(frame: av.VideoFrame) -> Image:
 
 
 def _decoded(container: InputContainer) -> Iterator[av.VideoFrame | None]:
-    """None stands for a packet that could not be read."""
+    """None stands for a packet that could not be read, and those after it up to a key frame."""
+    lost = False
     try:
         for packet in container.demux(video=0):
+            if lost and not packet.is_keyframe:
+                continue
             try:
-                if packet.is_corrupt:
-                    yield None
-                yield from (frame for frame in packet.decode() if isinstance(frame, av.VideoFrame))
+                frames, lost = packet.decode(), packet.is_corrupt
             except av.FFmpegError:
+                frames, lost = [], True
+            yield from (frame for frame in frames if isinstance(frame, av.VideoFrame))
+            if lost:
+                container.streams.video[0].codec_context.flush_buffers()
                 yield None
     except av.FFmpegError:
         yield None
