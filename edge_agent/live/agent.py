@@ -205,6 +205,7 @@ class Agent:
         alerts += self.health.troubles(now_s)
         alerts += self.telemetry.alerts() if self.telemetry else []
         alerts += self.outbox.alerts()
+        alerts += [f"Detector: {alert}" for alert in self._search.detector.alerts]
         if self.config.camera.spectrum not in self._search.detector.bundle.manifest.spectra:
             alerts.append(f"Model: it was not trained for {self.config.camera.spectrum} pictures")
         if heat_c is not None and heat_c >= HOT_C:

@@ -19,6 +19,7 @@ from sweep_core.inference.tiling import Tile
 from sweep_core.records.detections import Detections
 from sweep_core.records.footprint import Footprint
 from sweep_core.records.frame import Frame
+from sweep_core.search.coverage.exposure import exposure_quality
 
 FROZEN_S = 2.0
 
@@ -101,7 +102,7 @@ class StreamSearch:
         self._schedule.searched_whole(size, self._time_s, sharpness)
         self.frames_searched += 1
         self._candidates.weigh(frame, found, fog.movements, None)
-        quality = view.quality * min(1, sharpness / SHARP)
+        quality = view.quality * exposure_quality(frame.image, frame.spectrum) * min(1, sharpness / SHARP)
         seen = footprint(frame, self._search.terrain, quality=quality, haze=view.haze)
         return self._findings(found, [seen] if seen else [])
 

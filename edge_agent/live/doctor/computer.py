@@ -50,7 +50,9 @@ def check_detector(settings: SearchSettings, spectrum: Spectrum, image: Image | 
         yield Verdict("backend", "FAIL", str(error), 'set backend = "auto" under [search]')
         return
     found = f"{detector.backend.name} searches {image.shape[1]}x{image.shape[0]} in {frame_s:.2f} s"
-    if frame_s < SLOW_FRAME_S:
+    if detector.alerts:
+        yield Verdict("backend", "warn", found, detector.alerts[0])
+    elif frame_s < SLOW_FRAME_S:
         yield Verdict("backend", "ok", found)
     else:
         yield Verdict(
