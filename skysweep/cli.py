@@ -7,7 +7,7 @@ import typer
 from edge_agent.commands import geolocation, live, outbox, scan
 from fog_pipeline import commands as fog
 from gcs_server.commands import station
-from harmonizer_training.commands import composites, detector, model_import, model_library
+from harmonizer_training.commands import composites, detector, model_export, model_import, model_library
 from skysweep import plan
 from skysweep.demo import commands as demo
 from sweep_core.errors import SkysweepError
@@ -30,7 +30,10 @@ app = _group(
     *(module.app for module in (demo, scan, station, live, plan, geolocation, outbox)),
 )
 app.add_typer(_group("Judge haze and find movement in fog.", fog.app), name="fog")
-app.add_typer(_group("Import and choose detectors.", model_import.app, model_library.app), name="model")
+app.add_typer(
+    _group("Import, choose and export detectors.", model_import.app, model_library.app, model_export.app),
+    name="model",
+)
 app.add_typer(_group("Make and measure a detector.", composites.app, detector.app), name="train")
 
 

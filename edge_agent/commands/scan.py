@@ -19,7 +19,7 @@ def scan(
         str | None, Option(metavar="NAME_OR_DIR", help="A bundle, in place of the default.")
     ] = None,
     min_score: Annotated[float | None, Option(help="Above 0, up to 1. [default: the model's own]")] = None,
-    backend: Annotated[str, Option(help="auto, openvino, openvino-float, onnxruntime or cuda.")] = "auto",
+    backend: Annotated[str, Option(help="auto, tensorrt, cuda, openvino or onnxruntime.")] = "auto",
     telemetry: Annotated[Path | None, Option(metavar="LOG", help="The flight's log.")] = None,
     camera: Annotated[
         Path | None, Option(metavar="FILE", help="Lens and mount, where tags lack them.")

@@ -54,5 +54,5 @@ def import_command(
         raise InputError.invalid("model import", error) from error
     bundle = import_model(weights, out, manifest, person_class or (), int8=int8)
     typer.echo(
-        f"{bundle.label} is in {bundle.folder}, {'with' if bundle.int8_path else 'without'} an 8-bit copy"
+        f"{bundle.label} is in {bundle.folder}, {'with' if bundle.variant_path('int8-cpu') else 'without'} an 8-bit copy"
     )

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike, NDArray
-from onnx import helper, numpy_helper
+from onnx import helper, numpy_helper, version_converter
+
+from sweep_core.errors import SkysweepError
 
 # The operators added here have had the same form since this version.
 OLDEST_OPSET = 11
@@ -15,6 +17,17 @@ OLDEST_OPSET = 11
 
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
     return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def at_least_opset(model: onnx.ModelProto, version: int) -> onnx.ModelProto:
+    if next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")) >= version:
+        return model
+    try:
+        converted = version_converter.convert_version(model, version)
+    except (RuntimeError, version_converter.ConvertError) as error:
+        raise SkysweepError(f"the network cannot be brought to ONNX opset {version}: {error}") from error
+    converted.ir_version = max(converted.ir_version, helper.find_min_ir_version_for(converted.opset_import))
+    return converted
 
 
 class Graph:
@@ -52,16 +65,21 @@ class Graph:
 
     def float_weights(self, name: str) -> NDArray[np.float32] | None:
         """A constant that the graph uses in single precision, however it is stored."""
-        cast = next(
-            (node for node in self.proto.node if name in node.output and node.op_type == "Cast"), None
+        source = next((node for node in self.proto.node if name in node.output), None)
+        tensor = self.weights(name)
+        if source is not None and source.op_type == "Constant":
+            tensor = attributes_of(source).get("value")
+        elif source is not None and source.op_type == "Identity":
+            return self.float_weights(source.input[0])
+        elif source is not None and source.op_type == "Cast":
+            stored, widened = (
+                self.weights(source.input[0]),
+                attributes_of(source)["to"] == onnx.TensorProto.FLOAT,
+            )
+            return numpy_helper.to_array(stored).astype(np.float32) if stored and widened else None
+        return (
+            numpy_helper.to_array(tensor) if tensor and tensor.data_type == onnx.TensorProto.FLOAT else None
         )
-        tensor = self.weights(cast.input[0] if cast else name)
-        if (
-            tensor is None
-            or (attributes_of(cast)["to"] if cast else tensor.data_type) != onnx.TensorProto.FLOAT
-        ):
-            return None
-        return numpy_helper.to_array(tensor).astype(np.float32)
 
     def upstream(
         self, values: Iterable[str], stop: Callable[[onnx.NodeProto], bool] = lambda node: False
@@ -79,6 +97,13 @@ class Graph:
                 seen.add(id(node))
                 pending.append((value, True))
                 pending.extend((source, False) for source in ([] if stop(node) else reversed(node.input)))
+
+    def head(self) -> list[onnx.NodeProto]:
+        """The last convolutions before the outputs."""
+        reached = self.upstream(
+            (output.name for output in self.proto.output), lambda node: node.op_type == "Conv"
+        )
+        return [node for node in reached if node.op_type == "Conv"]
 
     def ending_in(self, outputs: list[onnx.ValueInfoProto]) -> onnx.ModelProto:
         """A model with only these outputs and what they need, and no memory of earlier shapes."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harmonizer_training.export.classes import person_classes
 from harmonizer_training.export.foreign_onnx import convert
-from harmonizer_training.export.int8 import add_int8
+from harmonizer_training.export.int8_cpu import add_int8
 from harmonizer_training.export.storage import write_bundle
 from sweep_core.errors import InputError
 from sweep_core.inference.bundle import Bundle, Manifest

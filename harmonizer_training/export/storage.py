@@ -9,7 +9,14 @@ from onnx import TensorProto, helper, numpy_helper
 
 from harmonizer_training.export.graph import Graph
 from sweep_core.errors import InputError
-from sweep_core.inference.bundle import INT8_FILE, MANIFEST_FILE, NETWORK_FILE, WEIGHTS_FILE, Bundle, Manifest
+from sweep_core.inference.bundle import (
+    MANIFEST_FILE,
+    NETWORK_FILE,
+    VARIANT_FILES,
+    WEIGHTS_FILE,
+    Bundle,
+    Manifest,
+)
 
 
 def write_bundle(
@@ -30,7 +37,8 @@ def write_bundle(
     # Sealed first as well, so that a kill leaves a folder that is known as a damaged bundle.
     if not (folder / MANIFEST_FILE).exists():
         Bundle.seal(folder, manifest)
-    (folder / INT8_FILE).unlink(missing_ok=True)
+    for name in VARIANT_FILES:
+        (folder / name).unlink(missing_ok=True)
     (folder / NETWORK_FILE).write_bytes(model.SerializeToString())
     if write_weights:
         write_weights(folder / WEIGHTS_FILE)

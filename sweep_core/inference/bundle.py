@@ -5,9 +5,10 @@ order, and gives `boxes`, (batch, candidates, 5): centre x, centre y, width, hei
 """
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
@@ -16,10 +17,19 @@ from sweep_core.records.camera import Spectrum
 
 MANIFEST_FILE = "manifest.json"
 NETWORK_FILE = "model.onnx"
-INT8_FILE = "model-int8-cpu.onnx"
 WEIGHTS_FILE = "weights.safetensors"
 INPUT_NAME = "images"
 OUTPUT_NAME = "boxes"
+
+Variant = Literal["fp16", "int8-cpu", "int8-tensorrt"]
+"""A quicker copy of the network, which a bundle holds only if it passed a check against the original."""
+
+
+def variant_file(variant: Variant) -> str:
+    return f"model-{variant}.onnx"
+
+
+VARIANT_FILES = tuple(map(variant_file, get_args(Variant)))
 
 
 class NetworkInput(BaseModel):
@@ -67,7 +77,7 @@ class Bundle:
             )
         except ValidationError as error:
             raise InputError.invalid(folder / MANIFEST_FILE, error) from error
-        for name in {NETWORK_FILE} | ({INT8_FILE} & manifest.sha256.keys()):
+        for name in {NETWORK_FILE} | (manifest.sha256.keys() & VARIANT_FILES):
             if not (folder / name).is_file() or _sha256(folder / name) != manifest.sha256.get(name):
                 raise InputError(f"{folder / name} is damaged: it does not match its hash in the manifest")
         return cls(folder, manifest)
@@ -75,7 +85,7 @@ class Bundle:
     @classmethod
     def seal(cls, folder: Path, manifest: Manifest) -> "Bundle":
         """Makes a bundle of a folder that holds a network, by writing its manifest with fresh hashes."""
-        present = (name for name in (NETWORK_FILE, INT8_FILE, WEIGHTS_FILE) if (folder / name).exists())
+        present = (name for name in (NETWORK_FILE, *VARIANT_FILES, WEIGHTS_FILE) if (folder / name).exists())
         sealed = manifest.model_copy(update={"sha256": {name: _sha256(folder / name) for name in present}})
         draft = folder / f"{MANIFEST_FILE}.part"
         draft.write_text(sealed.model_dump_json(indent=2) + "\n", "utf-8")
@@ -89,10 +99,11 @@ class Bundle:
     def network_path(self) -> Path:
         return self.folder / NETWORK_FILE
 
-    @property
-    def int8_path(self) -> Path | None:
-        """A quicker copy of the network for x86 processors, where the bundle has one."""
-        return self.folder / INT8_FILE if INT8_FILE in self.manifest.sha256 else None
+    def variant_path(self, variant: Variant) -> Path | None:
+        return self.folder / variant_file(variant) if variant_file(variant) in self.manifest.sha256 else None
+
+    def best_network(self, preferred: Iterable[Variant]) -> Path:
+        return next(filter(None, map(self.variant_path, preferred)), self.network_path)
 
     @property
     def weights_path(self) -> Path:

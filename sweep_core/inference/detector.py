@@ -1,13 +1,17 @@
 """Finds people in an image of any size, tile by tile."""
 
+import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, groupby
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sweep_core.inference.backends import Backend, open_backend
+from sweep_core.inference.backends import open_backend, open_fastest
+from sweep_core.inference.backends.interface import Backend
 from sweep_core.inference.boxes import areas, suppress
 from sweep_core.inference.bundle import Bundle
 from sweep_core.inference.seams import SAME_PERSON_IOU, join_tiles
@@ -22,7 +26,16 @@ OVERLAP_PERSONS = 1.5
 class Detector:
     def __init__(self, bundle: Bundle, backend: str | Backend = "auto", threads: int | None = None) -> None:
         self.bundle = bundle
-        self.backend = open_backend(backend, bundle, threads) if isinstance(backend, str) else backend
+        self.alerts: list[str] = []
+        """Why a quicker backend is not in use."""
+        if isinstance(backend, str):
+            name = backend.lower()
+            backend = (
+                open_fastest(bundle, threads, self._alert)
+                if name == "auto"
+                else open_backend(name, bundle, threads)
+            )
+        self.backend = backend
         self.tile_seconds = 0.0
         """Time spent on tiles so far, added up over the backend's lanes."""
         manifest = bundle.manifest
@@ -38,6 +51,7 @@ class Detector:
 
     def close(self) -> None:
         self._lanes.shutdown(cancel_futures=True)
+        self.backend.close()
 
     def detect(self, image: Image, scale: float = 1.0, min_score: float | None = None) -> Detections:
         """Searches the whole image, enlarged by `scale`. Boxes are in the image's own pixels, best first."""
@@ -52,20 +66,38 @@ class Detector:
     ) -> Callable[[], Detections]:
         """Starts on the tiles at once. Call the result to wait for their boxes."""
         floor = self.bundle.manifest.threshold if min_score is None else min_score
-        searches = [self._lanes.submit(self._search_tile, image, tile, floor) for tile in tiles]
+        searches = [self._lanes.submit(self._search, image, batch, floor) for batch in self._batches(tiles)]
         height, width = image.shape[:2]
-        return lambda: join_tiles(tiles, [search.result() for search in searches], width, height)
+        return lambda: join_tiles(
+            tiles, list(chain(*(search.result() for search in searches))), width, height
+        )
 
-    def _search_tile(self, image: Image, tile: Tile, min_score: float) -> Detections:
+    def _batches(self, tiles: Sequence[Tile]) -> Iterator[list[Tile]]:
+        for _, group in groupby(tiles, lambda tile: tile.scaled_size):
+            alike = list(group)
+            for first in range(0, len(alike), self.backend.batch):
+                yield alike[first : first + self.backend.batch]
+
+    def _search(self, image: Image, tiles: list[Tile], min_score: float) -> list[Detections]:
         started = time.perf_counter()
-        candidates = self.backend.run(self._tiler.cut(image, tile)[None])[0]
-        candidates = candidates[candidates[:, 4] >= min_score]
-        size = np.array([tile.x1 - tile.x0, tile.y1 - tile.y0] * 2, np.float32)
-        centres, halves = candidates[:, :2], candidates[:, 2:4] / 2
-        shares = np.hstack([centres - halves, centres + halves]) / np.array(tile.scaled_size * 2, np.float32)
-        found = Detections(shares.clip(0, 1) * size + np.array(tile[:2] * 2, np.float32), candidates[:, 4])
-        # A box that lay wholly in the padding has no area left.
-        found = suppress(found[areas(found.xyxy) > 0], SAME_PERSON_IOU)
+        answers = self.backend.run(self._tiler.cut(image, tiles))
+        found = [
+            _people(rows[rows[:, 4] >= min_score], tile) for rows, tile in zip(answers, tiles, strict=True)
+        ]
         with self._tally:
             self.tile_seconds += time.perf_counter() - started
         return found
+
+    def _alert(self, message: str) -> None:
+        self.alerts.append(message)
+        logging.getLogger(__name__).warning("%s", message)
+
+
+def _people(candidates: NDArray[np.float32], tile: Tile) -> Detections:
+    """One box for each person in a tile, in the frame's pixels."""
+    size = np.array([tile.x1 - tile.x0, tile.y1 - tile.y0] * 2, np.float32)
+    centres, halves = candidates[:, :2], candidates[:, 2:4] / 2
+    shares = np.hstack([centres - halves, centres + halves]) / np.array(tile.scaled_size * 2, np.float32)
+    found = Detections(shares.clip(0, 1) * size + np.array(tile[:2] * 2, np.float32), candidates[:, 4])
+    # A box that lay wholly in the padding has no area left.
+    return suppress(found[areas(found.xyxy) > 0], SAME_PERSON_IOU)

@@ -1,11 +1,13 @@
 """Cuts a region of a frame into the overlapping tiles that cost the network least."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from sweep_core.inference.bundle import NetworkInput
 from sweep_core.records.frame import Image
@@ -50,18 +52,19 @@ class Tiler:
             for x0, x1 in self._spans(left, right, scale, widest)
         ]
 
-    def cut(self, image: Image, tile: Tile) -> Image:
-        """The tile's pixels, scaled, and padded at the right and bottom to a size that the network takes."""
-        pixels = image[tile.y0 : tile.y1, tile.x0 : tile.x1]
-        width, height = tile.scaled_size
-        if tile.scale != 1:
+    def cut(self, image: Image, tiles: Sequence[Tile]) -> NDArray[np.uint8]:
+        """A batch from tiles of one size: scaled, and padded at the right and bottom to suit the network."""
+        width, height = tiles[0].scaled_size
+        padded_width, padded_height = self.network.fixed_size or (self._whole(width), self._whole(height))
+        batch = np.full((len(tiles), padded_height, padded_width, 3), PADDING_GREY, np.uint8)
+        for padded, tile in zip(batch, tiles, strict=True):
+            pixels = image[tile.y0 : tile.y1, tile.x0 : tile.x1]
             # Linear sampling skips pixels, and so small people, once an image is more than halved.
             method = cv2.INTER_AREA if tile.scale <= 0.5 else cv2.INTER_LINEAR
-            pixels = np.asarray(cv2.resize(pixels, (width, height), interpolation=method), np.uint8)
-        padded_width, padded_height = self.network.fixed_size or (self._whole(width), self._whole(height))
-        padded = np.full((padded_height, padded_width, 3), PADDING_GREY, np.uint8)
-        padded[:height, :width] = pixels
-        return padded
+            padded[:height, :width] = (
+                pixels if tile.scale == 1 else cv2.resize(pixels, (width, height), interpolation=method)
+            )
+        return batch
 
     def _spans(self, start: int, end: int, scale: float, longest: int) -> list[tuple[int, int]]:
         length = (end - start) * scale

@@ -3,17 +3,19 @@
 import cv2
 import numpy as np
 
+from sweep_core.inference.backends.interface import Backend
 from sweep_core.inference.bundle import Bundle, Manifest
 from sweep_core.inference.detector import Detector
 
 RED = (0, 0, 255)
 
 
-class RedBlobBackend:
+class RedBlobBackend(Backend):
     """Takes each patch of strong red for a person, with its redness as the score."""
 
     name = "red-blobs"
     lanes = 2
+    batch = 1
 
     def __init__(self, tile_px=640):
         self.tile_px = tile_px

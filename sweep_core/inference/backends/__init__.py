@@ -1,18 +1,27 @@
 """The libraries that can run a bundle's network. Each is imported only when it is chosen."""
 
-import logging
+from collections.abc import Callable
+from importlib import import_module
 from importlib.metadata import distributions
 from importlib.util import find_spec
-from typing import Protocol
+from pathlib import Path
 
 import cv2
-import numpy as np
-from numpy.typing import NDArray
 
 from sweep_core.errors import InputError
-from sweep_core.inference.bundle import Bundle
+from sweep_core.inference.backends.fallback import FallingBack
+from sweep_core.inference.backends.interface import Backend
+from sweep_core.inference.bundle import Bundle, Variant
 
-BACKEND_NAMES = ("auto", "openvino", "openvino-float", "onnxruntime", "cuda")
+# The variants that each backend prefers to the original network, quickest first.
+VARIANTS: dict[str, tuple[Variant, ...]] = {
+    "tensorrt": ("int8-tensorrt", "fp16"),
+    "tensorrt-float": (),
+    "cuda": ("fp16",),
+    "openvino": ("int8-cpu",),
+    "openvino-float": (),
+    "onnxruntime": (),
+}
 # Each lane holds a frame and a tile's working memory; beyond this many, cores share a tile instead.
 MAX_CPU_LANES = 8
 # Larger tiles waste less on overlap, but each lane's working memory grows with them and with the network.
@@ -21,47 +30,47 @@ SMALL_TILE_PX = 1344
 LARGE_TILE_BUDGET_BYTES = 64 * 2**20
 
 
-class Backend(Protocol):
-    name: str
-    lanes: int
-    """How many calls to `run` are worth having under way at once."""
-    tile_px: int
-    """The longest side of the tiles that it runs best."""
+def installed_backends() -> list[str]:
+    """Quickest first."""
+    present = {
+        "tensorrt": find_spec("tensorrt"),
+        "cuda": list(distributions(name="onnxruntime-gpu")),
+        "openvino": find_spec("openvino"),
+        "onnxruntime": find_spec("onnxruntime"),
+    }
+    return [name for name, found in present.items() if found]
 
-    def run(self, tiles: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """The network's `boxes` for its `images`. Safe to call from several threads."""
-        ...
+
+def open_fastest(bundle: Bundle, threads: int | None, alert: Callable[[str], None]) -> Backend:
+    return FallingBack(installed_backends(), lambda name: open_backend(name, bundle, threads), alert)
 
 
-def open_backend(name: str, bundle: Bundle, threads: int | None = None) -> Backend:
-    name = name.lower()
-    if name not in BACKEND_NAMES:
-        raise InputError(f"there is no backend {name!r}; choose from {', '.join(BACKEND_NAMES)}")
-    if name == "auto":
-        return _fastest(bundle, threads)
+def open_backend(
+    name: str, bundle: Bundle, threads: int | None = None, network: Path | None = None
+) -> Backend:
+    """`network` is a file to run in place of the variant that the backend would choose."""
+    if name not in VARIANTS:
+        raise InputError(f"there is no backend {name!r}; choose from auto, {', '.join(VARIANTS)}")
+    network = network or bundle.best_network(VARIANTS[name])
     # A tile for each core keeps them busier than all cores on one tile.
     cores = threads or cv2.getNumberOfCPUs()
     lanes = min(cores, MAX_CPU_LANES)
     roomy = lanes * bundle.network_path.stat().st_size <= LARGE_TILE_BUDGET_BYTES
     tile_px = LARGE_TILE_PX if roomy else SMALL_TILE_PX
-    if name.startswith("openvino"):
-        if not find_spec("openvino"):
-            raise InputError("backend openvino is not installed; use --backend onnxruntime")
-        from sweep_core.inference.backends.openvino import OpenVinoBackend
+    try:
+        if name.startswith("tensorrt"):
+            from sweep_core.inference.backends.tensorrt.backend import TensorRtBackend
+            from sweep_core.inference.backends.tensorrt.cuda import Cuda
 
-        network = (name == "openvino" and bundle.int8_path) or bundle.network_path
-        return OpenVinoBackend(name, network, lanes, cores, tile_px)
-    from sweep_core.inference.backends.onnxruntime import OnnxRuntimeBackend
+            trt, cuda = import_module("tensorrt"), Cuda(import_module("cuda.bindings.runtime"))
+            return TensorRtBackend(name, network, bundle.manifest.input, trt, cuda)
+        if name.startswith("openvino"):
+            from sweep_core.inference.backends.openvino import OpenVinoBackend
 
+            return OpenVinoBackend(name, network, lanes, cores, tile_px)
+        from sweep_core.inference.backends.onnxruntime import OnnxRuntimeBackend
+    except ImportError as error:
+        raise InputError(f"backend {name} is not installed: {error}") from error
     if name == "cuda":
-        return OnnxRuntimeBackend.on_cuda(bundle.network_path, SMALL_TILE_PX)
-    return OnnxRuntimeBackend.on_cpu(bundle.network_path, lanes, cores, tile_px)
-
-
-def _fastest(bundle: Bundle, threads: int | None) -> Backend:
-    if list(distributions(name="onnxruntime-gpu")):
-        try:
-            return open_backend("cuda", bundle)
-        except InputError as error:
-            logging.getLogger(__name__).warning("%s; searching on the CPU instead", error)
-    return open_backend("openvino" if find_spec("openvino") else "onnxruntime", bundle, threads)
+        return OnnxRuntimeBackend.on_cuda(network, SMALL_TILE_PX)
+    return OnnxRuntimeBackend.on_cpu(network, lanes, cores, tile_px)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep_core.errors import InputError
+from sweep_core.inference.backends.interface import Backend
 from sweep_core.inference.bundle import INPUT_NAME, OUTPUT_NAME
 
 # Read once, as the library loads. Without it ONNX Runtime reports to its makers.
@@ -32,11 +33,12 @@ def open_session(network: bytes, source: object, provider: str = CPU, threads: i
 
 
 @dataclass
-class OnnxRuntimeBackend:
+class OnnxRuntimeBackend(Backend):
     name: str
     lanes: int
     session: Any
     tile_px: int
+    batch: int = 1
 
     @classmethod
     def on_cpu(cls, network: Path, lanes: int, cores: int, tile_px: int) -> "OnnxRuntimeBackend":

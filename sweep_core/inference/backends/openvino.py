@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep_core.errors import InputError
+from sweep_core.inference.backends.interface import Backend
 
 # Importing OpenVINO's converter, which is not needed here, sends telemetry. OpenVINO does without it.
 sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
@@ -15,7 +16,9 @@ sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 import openvino  # noqa: E402
 
 
-class OpenVinoBackend:
+class OpenVinoBackend(Backend):
+    batch = 1
+
     def __init__(self, name: str, network: Path, lanes: int, cores: int, tile_px: int) -> None:
         self.name, self.lanes, self.tile_px = name, lanes, tile_px
         core = openvino.Core()

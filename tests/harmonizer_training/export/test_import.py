@@ -12,7 +12,7 @@ from support.yolo_exports import DecodedYolov5, TinyYolov8, stock_onnx
 
 from harmonizer_training.export.bundling import export_bundle
 from harmonizer_training.export.importing import import_model
-from harmonizer_training.export.int8 import MAX_DRIFT, drift
+from harmonizer_training.export.int8_cpu import MAX_DRIFT, drift
 from harmonizer_training.export.probe_pictures import probe_picture
 from harmonizer_training.network import blocks, keep_class, load_weights, yolov5
 from sweep_core.errors import InputError
@@ -160,7 +160,7 @@ def test_a_compact_bundle_is_half_the_size_and_finds_the_same(coco, coco_bundle,
 
 def test_the_8_bit_copy_passes_a_gate_that_stops_a_spoilt_one(coco_bundle):
     bundle = Bundle.open(coco_bundle)
-    original, copy = onnx.load(bundle.network_path), onnx.load(bundle.int8_path)
+    original, copy = onnx.load(bundle.network_path), onnx.load(bundle.variant_path("int8-cpu"))
     pictures = [probe_picture(256, 256, seed) for seed in (900, 901, 902)]
     assert drift(original, copy, pictures) < MAX_DRIFT
     for tensor in copy.graph.initializer:

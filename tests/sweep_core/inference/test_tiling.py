@@ -35,7 +35,7 @@ def test_tiles_cover_the_frame_overlap_and_fit_the_network(width, height, scale,
         assert (starts[0], ends[-1]) == (0, length)
         assert (ends[:-1] - starts[1:] >= 96 / scale - 2).all()
     assert len({tile.scaled_size for tile in tiles}) == 1
-    rows, columns, _ = tiler.cut(np.zeros((height, width, 3), np.uint8), tiles[-1]).shape
+    _, rows, columns, _ = tiler.cut(np.zeros((height, width, 3), np.uint8), tiles[-1:]).shape
     assert (columns, rows) == fixed_size if fixed_size else max(rows, columns) <= 640
     assert rows % 32 == columns % 32 == 0
 

@@ -1,0 +1,75 @@
+"""`skysweep model export` and `skysweep model speed`."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from sweep_core.errors import EXIT_SOME_INPUT_SKIPPED, InputError
+
+app = typer.Typer()
+
+
+class VariantChoice(str, Enum):
+    fp16 = "fp16"
+    int8_cpu = "int8-cpu"
+    int8_tensorrt = "int8-tensorrt"
+
+
+@app.command()
+def export(
+    model: Annotated[str, Argument(metavar="NAME_OR_DIR", help="The bundle, which is changed in place.")],
+    data: Annotated[Path, Option(help="Labelled images in the YOLO layout.")],
+    split: Annotated[str, Option(help="The split that each variant is measured on.")] = "val",
+    calibration: Annotated[
+        Path | None, Option(help="A set whose train split calibrates 8 bits. [default: --data]")
+    ] = None,
+    variant: Annotated[list[VariantChoice] | None, Option(help="[default: all]")] = None,
+    out: Annotated[Path | None, Option(help="Work on a copy of the bundle, in this new folder.")] = None,
+) -> None:
+    """Add quicker variants to a bundle: those that lose at most one point of AP50."""
+    import shutil
+
+    from harmonizer_training.datasets.labelled import read_split
+    from harmonizer_training.export.variants import export_variants
+    from sweep_core.inference.bundle import Bundle
+    from sweep_core.inference.library import SHIPPED_FOLDER, choose_bundle
+
+    bundle = choose_bundle(model)
+    if out and out.exists():
+        raise InputError(f"--out {out} exists already")
+    if not out and SHIPPED_FOLDER in bundle.folder.resolve().parents:
+        raise InputError(f"{model} is part of the installation: give --out for a copy")
+    check, calibrating = read_split(data, split), read_split(calibration or data, "train")
+    if out:
+        bundle = Bundle.open(Path(shutil.copytree(bundle.folder, out)))
+    refused = False
+    for trial in export_variants(bundle, [one.value for one in variant or VariantChoice], calibrating, check):
+        measured = "" if trial.ap50 is None else f"AP50 {trial.ap50:.3f} on {trial.backend}, "
+        verdict = f"refused: {trial.refusal}" if trial.refusal else "kept"
+        typer.echo(f"{trial.variant or 'fp32'}: {measured}{verdict}")
+        refused |= bool(trial.refusal)
+    if refused:
+        raise typer.Exit(EXIT_SOME_INPUT_SKIPPED)
+
+
+@app.command()
+def speed(
+    images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Frames with people in them.")],
+    model: Annotated[str | None, Option(metavar="NAME_OR_DIR", help="[default: that for colour]")] = None,
+    seconds: Annotated[float, Option(min=0, help="How long each backend is timed for.")] = 5,
+) -> None:
+    """Print this device's frames per second, and parity with the original, for each backend and variant."""
+    from harmonizer_training.datasets.labelled import read_image
+    from harmonizer_training.export.device_check import check_backends
+    from sweep_core.inference.library import choose_bundle
+
+    if missing := [path for path in images if not path.is_file()]:
+        raise InputError(f"{missing[0]}: no such image file")
+    for check in check_backends(choose_bundle(model), [read_image(path) for path in images], seconds):
+        result = (
+            f"{check.frames_per_s:.2f} frames/s, {check.matched} of the original's {check.expected} boxes"
+        )
+        typer.echo(f"{check.backend}, {check.network}: {check.failure or result}")
