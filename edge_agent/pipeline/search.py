@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
-from edge_agent.pipeline.fog import see_through_fog
+from edge_agent.pipeline.fog import FogView, see_through_fog
 from edge_agent.pipeline.scale import scaled_regions
 from sweep_core.geo.locate import locate, rays_through
 from sweep_core.geo.terrain import Terrain
@@ -17,6 +17,7 @@ from sweep_core.records.footprint import Footprint
 from sweep_core.records.frame import Frame
 from sweep_core.records.sighting import Look, Picture, PictureKind, Position, Sighting
 from sweep_core.search.appearance import describe
+from sweep_core.search.coverage.exposure import exposure_quality
 from sweep_core.search.pictures import ALL_KINDS, pictures_of
 
 NO_POSE = "the frame has no position"
@@ -54,8 +55,13 @@ class FrameSearch:
             for sighting in sightings
             for picture in pictures_of(frame.image, sighting, sighting.looks[0].box, self.picture_kinds)
         ]
-        seen = footprint(frame, self.terrain, quality=view.quality, haze=view.haze)
-        return Findings(detections, sightings, pictures, [seen] if seen else [])
+        return Findings(detections, sightings, pictures, self.footprints(frame, view))
+
+    def footprints(self, frame: Frame, view: FogView, sharpness: float = 1) -> list[Footprint]:
+        """Of a frame that was searched whole; none where its ground is unknown."""
+        quality = view.quality * exposure_quality(frame.image, frame.spectrum) * sharpness
+        seen = footprint(frame, self.terrain, quality=quality, haze=view.haze)
+        return [seen] if seen else []
 
 
 def looks_of(frame: Frame, detections: Detections) -> list[Look]:

@@ -1,18 +1,11 @@
 """`skysweep model import`."""
 
-from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 app = typer.Typer()
-
-
-class Cameras(str, Enum):
-    colour = "colour"
-    thermal = "thermal"
-    both = "both"
 
 
 @app.command("import")
@@ -27,7 +20,9 @@ def import_command(
     ] = None,
     person_px: Annotated[float, typer.Option(help="The length of a person that the model finds best.")] = 64,
     threshold: Annotated[float, typer.Option(help="The lowest score that is reported by default.")] = 0.25,
-    cameras: Annotated[Cameras, typer.Option(help="What the model was trained on.")] = Cameras.colour,
+    cameras: Annotated[
+        Literal["colour", "thermal", "both"], typer.Option(help="What the model was trained on.")
+    ] = "colour",
     licence: Annotated[str, typer.Option(help="The terms of the weights.")] = "not stated",
     int8: Annotated[
         bool, typer.Option(help="Add a quicker 8-bit copy for CPUs, if it proves faithful.")
@@ -44,7 +39,7 @@ def import_command(
         manifest = Manifest.model_validate(
             {
                 "name": name or weights.stem[:100],
-                "spectra": ("colour", "thermal") if cameras is Cameras.both else (cameras.value,),
+                "spectra": ("colour", "thermal") if cameras == "both" else (cameras,),
                 "person_px": person_px,
                 "threshold": threshold,
                 "licence": licence,
@@ -53,6 +48,5 @@ def import_command(
     except ValidationError as error:
         raise InputError.invalid("model import", error) from error
     bundle = import_model(weights, out, manifest, person_class or (), int8=int8)
-    typer.echo(
-        f"{bundle.label} is in {bundle.folder}, {'with' if bundle.variant_path('int8-cpu') else 'without'} an 8-bit copy"
-    )
+    copy = "with" if bundle.variant_path("int8-cpu") else "without"
+    typer.echo(f"{bundle.label} is in {bundle.folder}, {copy} an 8-bit copy")
