@@ -66,5 +66,5 @@ def _needed(altitudes_m: Floats, kept: np.ndarray) -> np.ndarray:
         added = np.flatnonzero(worst & (error_m > FOLLOWING_TOLERANCE_M * 2 / 3))
         if not len(added):
             break
-        kept = np.union1d(kept, added)
+        kept = np.sort(np.concatenate([kept, added]))
     return kept

@@ -15,8 +15,15 @@ from sweep_core.search.planning.plane import lines_of, polygons_of
 def parallel_sweep(area: BaseGeometry, spacing_m: float, bearing_deg: float | None = None) -> list[Floats]:
     """Lanes at most `spacing_m` apart, by default in the direction that needs the fewest.
 
-    Each runs wherever any of its strip of ground is in the area, so slanting edges and corners are covered.
+    Parts of the area that lie well apart each get their own direction.
     """
+    groups = polygons_of(area.buffer(spacing_m / 2, join_style="bevel"))
+    parts = [area] if len(groups) == 1 else [area.intersection(group) for group in groups]
+    return [lane for part in parts if part.area for lane in _lanes(part, spacing_m, bearing_deg)]
+
+
+def _lanes(area: BaseGeometry, spacing_m: float, bearing_deg: float | None) -> list[Floats]:
+    """Each runs wherever any of its strip is in the area, so slanting edges and corners are covered."""
     angle_rad = _narrowest_angle_rad(area) if bearing_deg is None else math.radians(90 - bearing_deg)
     level = affinity.rotate(area, -angle_rad, origin=(0, 0), use_radians=True)
     west, south, east, north = level.bounds

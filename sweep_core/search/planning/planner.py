@@ -15,7 +15,7 @@ from sweep_core.search.planning import patterns
 from sweep_core.search.planning.airspace import CLEARANCE_M, Airspace
 from sweep_core.search.planning.heights import FOLLOWING_TOLERANCE_M, Heights
 from sweep_core.search.planning.missions import fence_of, mission_of
-from sweep_core.search.planning.plane import Plane, polygons_of
+from sweep_core.search.planning.plane import MAX_REACH_M, Plane, polygons_of
 from sweep_core.search.planning.request import Pattern, SearchPlan, SearchRequest, Sortie
 from sweep_core.search.planning.sorties import Flight, Splitter
 
@@ -23,12 +23,10 @@ OBSTACLE_CLEARANCE_M = 10.0
 TREE_HEIGHT_M = 20.0
 """What is taken to stand on a terrain model, unless the request says."""
 AIRCRAFT_SEPARATION_M = 12.0
-MAX_REACH_M = 50_000
 MAX_TRACK_M = 5_000_000
 
 _SQUARE_WIDTH_M = 400.0
 _PHOTOS_PER_FOOTPRINT = 3
-_FARTHEST_ZONE_M = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -100,13 +98,7 @@ def plan_search(request: SearchRequest, terrain: Terrain | None = None) -> Searc
 
 
 def _plane_for(request: SearchRequest) -> Plane:
-    lon, lat = request.shapes[0].vertices[0]
-    plane = Plane(lat, lon)
-    reach_m = max(plane.distances_m(shape.vertices).max() for shape in request.shapes)
-    if reach_m > MAX_REACH_M:
-        raise InputError(
-            f"the search is {reach_m / 1000:.0f} km across; the most is {MAX_REACH_M // 1000} km"
-        )
+    plane = Plane.at(request.shapes)
     if request.home and (away_m := plane.distances_m(request.home[::-1])) > 2 * MAX_REACH_M:
         raise InputError(f"the take-off point is {away_m / 1000:.0f} km from the search: is latitude first?")
     return plane
@@ -137,14 +129,11 @@ def _heights(request: SearchRequest, plane: Plane, terrain: Terrain | None, laye
 
 
 def _zones(request: SearchRequest, plane: Plane) -> BaseGeometry:
-    zones = [plane.area(shape.holes) for shape in request.shapes]
     for shape in request.no_fly:
         if not shape.is_area:
             raise InputError(f"the no-fly zone {shape.name!r} is a {shape.kind}: draw it as an area")
-        # The plane folds the far side of the Earth onto the near one.
-        if plane.distances_m(shape.vertices).min() < _FARTHEST_ZONE_M:
-            zones.append(plane.surface(shape))
-    return shapely.union_all(zones)
+    holes = [hole for shape in request.shapes for hole in shape.holes if request.holes_are_no_fly]
+    return plane.area(holes).union(plane.surfaces(request.no_fly))
 
 
 def _pattern(
@@ -166,9 +155,9 @@ def _pattern(
     elif pattern == "line" or not all_areas:
         area = shapely.LineString(points).buffer((request.width_m or spacing_m) / 2, cap_style="flat")
     else:
-        area = shapely.union_all([plane.surface(shape) for shape in request.shapes])
+        area = plane.surfaces(request.shapes)
     searchable = shapely.union_all(polygons_of(area.difference(zones)))
-    if searchable.area < 1:
+    if searchable.area < 0.1:
         raise InputError("there is no ground to search: the area is empty, or all in no-fly zones")
     if (track_m := searchable.area / spacing_m) > MAX_TRACK_M:
         raise InputError(

@@ -16,7 +16,8 @@ class SearchRequest(Record):
     model_config = ConfigDict(extra="forbid")
 
     shapes: Annotated[tuple[Shape, ...], Field(min_length=1)]
-    """Areas, or one line, or one point. Holes in areas are no-fly zones."""
+    """Areas, or one line, or one point."""
+    holes_are_no_fly: bool = True
     no_fly: tuple[Shape, ...] = ()
     camera: Camera
     """Looking straight down, with the top of the picture ahead."""

@@ -1,0 +1,1 @@
+"""How well the surface of an area has been seen, and what is left to fly."""

@@ -1,0 +1,80 @@
+"""A grid of square cells on the planning plane."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
+
+from sweep_core.geo.geodesy import Floats
+from sweep_core.search.planning.plane import Plane, polygons_of
+
+MAX_CELLS = 4_000_000
+_FINEST_M = 1.0
+
+Mask = NDArray[np.bool_]
+Window = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows run from south to north."""
+
+    plane: Plane
+    west_m: float
+    south_m: float
+    side_m: float
+    shape: tuple[int, int]
+
+    @staticmethod
+    def over(area: BaseGeometry, plane: Plane) -> "Cells":
+        west_m, south_m, east_m, north_m = area.bounds
+        side_m = max(math.sqrt((east_m - west_m) * (north_m - south_m) / MAX_CELLS), _FINEST_M)
+        shape = (math.ceil((north_m - south_m) / side_m), math.ceil((east_m - west_m) / side_m))
+        return Cells(plane, west_m, south_m, side_m, shape)
+
+    def centres(self, window: Window) -> tuple[Floats, Floats]:
+        """A row of eastings and a column of northings."""
+        rows, columns = (np.arange(span.start, span.stop) + 0.5 for span in window)
+        return self.west_m + columns * self.side_m, self.south_m + rows[:, None] * self.side_m
+
+    def within(self, geometry: BaseGeometry) -> tuple[Window, Mask]:
+        """The cells whose centres it holds, in the window that it spans. Each edge flips the cells east of it."""
+        rings = shapely.get_rings(np.array(polygons_of(geometry), object))
+        if not len(rings):
+            return (slice(0, 0), slice(0, 0)), np.zeros((0, 0), np.bool_)
+        points, ring_of = shapely.get_coordinates(rings, return_index=True)
+        # In cells, with centres at whole numbers.
+        x, y = ((points - (self.west_m, self.south_m)) / self.side_m - 0.5).T
+        row_at, column_at = np.ceil(y).clip(0, self.shape[0]).astype(int), np.ceil(x).clip(0, self.shape[1])
+        top, bottom, left, right = row_at.min(), row_at.max(), int(column_at.min()), int(column_at.max())
+        crossed = np.abs(np.diff(row_at)) * (np.diff(ring_of) == 0)
+        edge = np.repeat(np.arange(len(crossed)), crossed)
+        row = (
+            np.minimum(row_at[edge], row_at[edge + 1])
+            + np.arange(len(edge))
+            - (np.cumsum(crossed) - crossed)[edge]
+        )
+        column = x[edge] + (row - y[edge]) * (x[edge + 1] - x[edge]) / (y[edge + 1] - y[edge])
+        flips = np.zeros((bottom - top, right - left + 1), np.bool_)
+        np.logical_xor.at(flips, (row - top, np.ceil(column).clip(left, right).astype(int) - left), True)
+        return (slice(top, bottom), slice(left, right)), np.logical_xor.accumulate(flips, axis=1)[:, :-1]
+
+    def outlines(self, mask: Mask, smoothing_m: float) -> list[list[list[tuple[float, float]]]]:
+        """The marked cells as GeoJSON's polygons: rings of longitude and latitude, the outer one first."""
+        from rasterio.features import shapes  # GDAL takes a third of a second to load.
+        from rasterio.transform import Affine
+
+        transform = Affine(self.side_m, 0, self.west_m, 0, self.side_m, self.south_m)
+        polygons = []
+        for outline, _ in shapes(mask.view(np.uint8), mask, transform=transform):
+            (smooth,) = polygons_of(shapely.geometry.shape(outline).simplify(smoothing_m))
+            smooth = shapely.geometry.polygon.orient(smooth)
+            polygons.append([self._lon_lat(ring) for ring in (smooth.exterior, *smooth.interiors)])
+        return polygons
+
+    def _lon_lat(self, ring: shapely.LinearRing) -> list[tuple[float, float]]:
+        lat, lon = self.plane.lat_lon(shapely.get_coordinates(ring))
+        return list(zip(lon.round(7).tolist(), lat.round(7).tolist(), strict=True))

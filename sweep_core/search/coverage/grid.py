@@ -1,0 +1,136 @@
+"""The best look that each patch of an area has had."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+import numpy as np
+import shapely
+
+from sweep_core.errors import InputError
+from sweep_core.geo.casting import Stations
+from sweep_core.geo.geodesy import Floats
+from sweep_core.geo.terrain import Terrain
+from sweep_core.records.area import Shape
+from sweep_core.records.footprint import Footprint
+from sweep_core.search import PERSON_LENGTH_M
+from sweep_core.search.coverage.assessment import SEARCHED_QUALITY, SURFACE_SHOWN, Cover, Coverage
+from sweep_core.search.coverage.cells import Cells, Mask, Window
+from sweep_core.search.planning.plane import MAX_REACH_M, Plane
+
+PERSON_PX = (8, 24)
+"""Quality is 0 where a person is the first of these long in the picture, and whole from the second."""
+
+_SIGHT_LINES_ACROSS = 32
+_ALONG_SIGHT_LINE = np.linspace(0.03, 0.9, 24)
+_HIDDEN_BY_M = 0.5
+
+
+class Place(Protocol):
+    @property
+    def lat(self) -> float: ...
+    @property
+    def lon(self) -> float: ...
+    @property
+    def radius_m(self) -> float: ...
+
+
+class CoverageGrid:
+    """Looks never add up: whatever hid a person from one frame probably hid them from the next.
+
+    Holes and no-fly zones are not part of the area.
+    """
+
+    def __init__(
+        self, shapes: Sequence[Shape], no_fly: Sequence[Shape] = (), terrain: Terrain | None = None
+    ) -> None:
+        if not shapes or not all(shape.is_area for shape in shapes):
+            raise InputError("coverage is measured for areas, not for lines or points")
+        self._plane = plane = Plane.at(shapes)
+        self._terrain = terrain
+        area = plane.surfaces(shapes).difference(plane.surfaces(no_fly))
+        if area.area < 1:
+            raise InputError("the area is empty, or all in no-fly zones")
+        self._area_m2 = area.area
+        self._cells = Cells.over(area, plane)
+        self._inside = self._mask_of(area)
+        if not self._inside.any():
+            raise InputError(f"the area is everywhere narrower than {self._cells.side_m:.0f} m")
+        self._best = np.zeros(self._cells.shape, np.float32)
+
+    def add(self, footprints: Iterable[Footprint]) -> None:
+        """In any order, and as often as they come."""
+        for footprint in footprints:
+            if self._plane.distances_m((footprint.pose.lon, footprint.pose.lat)) > 2 * MAX_REACH_M:
+                continue
+            # Half a cell's diagonal more, so that all of a cell was seen if its centre counts.
+            margin_m = footprint.radius_m + self._cells.side_m * math.sqrt(0.5)
+            window, seen = self._cells.within(self._plane.area([footprint.outline]).buffer(-margin_m))
+            if (seen & (self._best[window] < footprint.quality)).any():
+                quality = footprint.quality * seen * self._view_quality(footprint, window)
+                np.maximum(self._best[window], quality, out=self._best[window])
+
+    def assess(self, cover: Iterable[Cover] = (), unreviewed: Iterable[Place] = ()) -> Coverage:
+        shown = np.ones_like(self._best)
+        for marked in cover:
+            window, under = self._cells.within(self._plane.surfaces([marked.shape]))
+            shown[window][under] = np.minimum(shown[window][under], SURFACE_SHOWN[marked.kind])
+        doubted = np.zeros_like(self._inside)
+        for hit in unreviewed:
+            if self._plane.distances_m((hit.lon, hit.lat)) < 2 * MAX_REACH_M:
+                centre = shapely.Point(self._plane.points([(hit.lon, hit.lat)])[0])
+                window, near = self._cells.within(centre.buffer(max(hit.radius_m, self._cells.side_m)))
+                doubted[window] |= near
+        good, seen = self._inside & (self._best * shown >= SEARCHED_QUALITY), self._best > 0
+        return Coverage(
+            area_m2=self._area_m2,
+            cells=self._cells,
+            states={
+                "searched": good & ~doubted,
+                "pending": good & doubted,
+                "poor": self._inside & seen & ~good,
+                "unseen": self._inside & ~seen,
+            },
+            worth_flying=self._inside & (self._best < SEARCHED_QUALITY),
+        )
+
+    def _mask_of(self, geometry: shapely.Geometry) -> Mask:
+        mask = np.zeros(self._cells.shape, np.bool_)
+        window, held = self._cells.within(geometry)
+        mask[window] = held
+        return mask
+
+    def _view_quality(self, footprint: Footprint, window: Window) -> Floats:
+        """What resolution and terrain leave, cell by cell. In a slanting view, far ground is coarser."""
+        camera = Stations.of([footprint.pose], self._terrain, assume_height=True)
+        place_m = self._plane.points([(footprint.pose.lon, footprint.pose.lat)])[0]
+        east_m, north_m = self._cells.centres(window)
+        ahead, height_m = camera.axes[0, :, 0], np.nan_to_num(camera.level_height_m[0], nan=1).clip(1)
+
+        def depth_m(east_m: Floats, north_m: Floats) -> Floats:
+            along_m = (
+                (east_m - place_m[0]) * ahead[0] + (north_m - place_m[1]) * ahead[1] - height_m * ahead[2]
+            )
+            return np.asarray(np.maximum(along_m, 1))
+
+        # The outline's points are evenly spaced in the picture, where the middle has their harmonic mean depth.
+        middle_m = 1 / np.mean(1 / depth_m(*self._plane.points(footprint.outline).T))
+        person_px = PERSON_LENGTH_M / footprint.ground_sample_m * middle_m / depth_m(east_m, north_m)
+        quality = np.interp(person_px, PERSON_PX, (0, 1))
+        if self._terrain is not None and np.isfinite(camera.alt_m[0]):
+            quality *= self._in_sight(self._terrain, np.append(place_m, camera.alt_m[0]), east_m, north_m)
+        return np.asarray(quality)
+
+    def _in_sight(self, terrain: Terrain, camera_m: Floats, east_m: Floats, north_m: Floats) -> Mask:
+        """Tested on a lattice. A cell is in sight only if all the lattice points around it are."""
+        axes = [np.linspace(axis.min(), axis.max(), _SIGHT_LINES_ACROSS) for axis in (east_m, north_m)]
+        ground = np.stack(np.meshgrid(*axes), axis=-1)
+        ground = np.dstack([ground, terrain.heights(*self._plane.lat_lon(ground))])[:, :, None]
+        lines = ground + (camera_m - ground) * _ALONG_SIGHT_LINE[:, None]
+        hidden = (terrain.heights(*self._plane.lat_lon(lines)) > lines[..., 2] + _HIDDEN_BY_M).any(axis=-1)
+        hidden = hidden[1:] | hidden[:-1]
+        hidden = hidden[:, 1:] | hidden[:, :-1]
+        columns, rows = (
+            np.searchsorted(axis[1:-1], cells) for axis, cells in zip(axes, (east_m, north_m), strict=True)
+        )
+        return np.asarray(~hidden[rows, columns])
