@@ -2,17 +2,16 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 
+from benchmarks.fog_scenes import DATA
 from fog_pipeline import depth, synthesis
 from fog_pipeline.haze import WEIGHTS_PATH
 from fog_pipeline.haze_cues import haze_cues, thumbnail
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 FOLDS = 5
 HIDDEN_UNITS = 12
 MEMBERS = 3
@@ -112,10 +111,12 @@ def gather_examples():
     return examples
 
 
-def fit(examples, steps=400, decay=2e-3, noise=0.25):
+def fit(examples, steps=500, decay=1e-3, noise=0.15, fog_weight=2.5):
     """Several small networks side by side, averaged into one."""
     cues = torch.tensor(np.stack([example.cues for example in examples]))
     targets = torch.tensor([[float(e.hazy), float(e.contrast_left)] for e in examples])
+    # A missed fog costs a search more than a false one, and real fog is the scarcest kind.
+    chances = torch.tensor([fog_weight if example.kind == "fog" else 1.0 for example in examples])
     mean, spread = cues.mean(0), cues.std(0) + 0.02
     cues = (cues - mean) / spread
     torch.manual_seed(0)
@@ -126,7 +127,7 @@ def fit(examples, steps=400, decay=2e-3, noise=0.25):
     optimizer = torch.optim.Adam([hidden, output, hidden_bias, output_bias], 0.02)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
     for _ in range(steps):
-        rows = torch.randint(len(cues), (512,))
+        rows = torch.multinomial(chances, 512, replacement=True)
         batch = cues[rows] + noise * torch.randn(len(rows), cues.shape[1])
         units = torch.tanh(batch @ hidden + hidden_bias).view(len(rows), MEMBERS, -1).transpose(0, 1)
         wanted = targets[rows].expand(MEMBERS, -1, -1)

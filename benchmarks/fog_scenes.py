@@ -25,20 +25,22 @@ def flight(
     start = np.array([width / 2 + 60, ground.shape[0] / 2])
     walker = start + np.array([speed_px * count / 2, -pace[1] * count / 2])
     for index in range(count):
-        centre = start + np.array([speed_px * index, 5 * np.sin(index / 4)])
+        centre = start + np.array([speed_px * index, speed_px / 2 * np.sin(index / 4)])
         to_frame = cv2.getRotationMatrix2D(tuple(centre), turn_deg * index, 1)
         to_frame[:, 2] += np.array(size) / 2 - centre
         image = cv2.warpAffine(ground, to_frame, (width, height), borderMode=cv2.BORDER_REFLECT)
         place = to_frame @ [*(walker + index * np.array(pace)), 1]
         if mover_px:
-            axes = (mover_px // 2, mover_px // 3)
-            cv2.ellipse(image, tuple(round(value) for value in place), axes, 60, 0, 360, (45, 40, 60), -1)
+            # A pale top and dark trousers, so that no ground hides all of it by chance.
+            for offset, colour in ((-1, (170, 200, 230)), (1, (60, 45, 40))):
+                left, top = round(place[0] - mover_px / 4), round(place[1] + (offset - 1) * mover_px / 4)
+                image[top : top + mover_px // 2, left : left + mover_px // 2] = colour
         yield (
             add_fog(
                 image,
                 transmission,
                 patchiness=0.3,
-                drift=(-0.004 * index, 0),
+                drift=(-0.0004 * speed_px * index, 0),
                 noise_sigma=2,
                 noise_seed=index,
             ),

@@ -21,6 +21,7 @@ from sweep_core.records.frame import Image
 MAX_STANDING_FRAMES = 250
 """After this long in one place, a thing is part of the ground."""
 UNSEEN_DENSITY = 0.04
+LEAST_SURROUNDING_DENSITY = 0.4
 MIN_BANDWIDTH = 2.0
 _GRID_CELLS = 1500
 _DETAIL_WINDOW_PX = 31
@@ -75,6 +76,8 @@ class Background:
         values = np.stack(cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb))).astype(np.uint8, copy=False)
         luma, depth_map = values[0], self._depth_map(image)
         edges = edge_strength(luma)
+        for model in (self._colour, self._depth):
+            model.limit(settings.moving_samples if camera_moves else settings.samples)
         slack = None
         if camera_moves:
             # Misalignment shows at edges that both frames have; a mover's own edges are in only one.
@@ -98,16 +101,19 @@ class Background:
         unseen = colour_density < UNSEEN_DENSITY
         if settings.weighs_edges:
             weigh_by_edges(density, edges, self._usual_edges, self._colour.counts, bandwidths[0] / 2)
+        threshold = settings.threshold
+        if camera_moves:
+            density, threshold = _against_surroundings(density), settings.moving_threshold
         np.putmask(density, covered == 0, 1)
 
-        regions = find_regions(density, settings.threshold)
+        regions = find_regions(density, threshold)
         if settings.cleans_mask:
             regions = [region for region in regions if self._is_mover(region, luma, camera_moves)]
             self._mask = paint(regions, density.shape)
         else:
-            self._mask = (density < settings.threshold) * np.uint8(255)
+            self._mask = (density < threshold) * np.uint8(255)
 
-        ground = covered if settings.learns_movers else self._ground(covered, regions, unseen)
+        ground = covered if settings.learns_movers or camera_moves else self._ground(covered, regions, unseen)
         # The first samples hold whatever was passing, so they are replaced at once.
         eager = camera_moves or self._frames < 2 * settings.samples
         for model, features in lessons:
@@ -151,11 +157,13 @@ class Background:
         place = region.rows, region.columns
         mean = self._colour.mean(*place, planes=1)[0]
         background = np.where(np.isnan(mean), luma[place], mean + 0.5).astype(np.uint8)
+        if camera_moves:
+            return not is_parallax(region, luma[place], background)
         if is_ghost(region, luma[place], background):
             for model in (self._colour, self._depth):
                 model.counts[place][region.mask != 0] = 0
             return False
-        return not (camera_moves and is_parallax(region, luma[place], background))
+        return True
 
     def _ground(self, covered: Image, regions: list[Region], unseen: depth.Mask) -> Image:
         """Where to learn: everywhere but under a mover whose colour a settled model has never seen there.
@@ -166,7 +174,16 @@ class Background:
         ground = covered.copy()
         for region in regions:
             place = region.rows, region.columns
-            settled = self._colour.counts[place] == self._settings.samples
+            settled = self._colour.counts[place] == self._colour.capacity
             passing = self._standing[place] <= MAX_STANDING_FRAMES
             ground[place][(region.mask != 0) & unseen[place] & settled & passing] = 0
         return ground
+
+
+def _against_surroundings(density: Plane) -> Plane:
+    """Parallax and drifting fog lower the density over whole areas, where a person lowers it in one spot."""
+    around = cv2.blur(np.ascontiguousarray(density[::4, ::4]), (9, 9))
+    return np.asarray(
+        density * cv2.resize(1 / np.maximum(around, LEAST_SURROUNDING_DENSITY), density.shape[::-1]),
+        np.float32,
+    )

@@ -9,7 +9,6 @@ from fog_pipeline.masks import Region
 from sweep_core.records.frame import Image
 
 GHOST_EDGE_RATIO = 1.3
-PARALLAX_ERROR_RATIO = 0.8
 _EDGE_WINDOW_PX = 11
 _REACH_PX = 4
 _SHIFTS = [(x * far, y * far) for far in (1, 2, _REACH_PX) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
@@ -38,7 +37,10 @@ def is_ghost(region: Region, luma: Image, background: Image) -> bool:
 
 
 def is_parallax(region: Region, luma: Image, background: Image) -> bool:
-    """Whether the region's surroundings have shifted too, as a tree or a roof does under a moving camera."""
+    """Whether a small shift of the background explains the region, as it does for a tree or a roof.
+
+    The shift must suit the surroundings better too, or suit the region well and them little worse.
+    """
     height, width = (side - 2 * _REACH_PX for side in luma.shape)
     if min(height, width) < 1:
         return False
@@ -47,12 +49,12 @@ def is_parallax(region: Region, luma: Image, background: Image) -> bool:
         top, left = _REACH_PX + down, _REACH_PX + right
         return plane[top : top + height, left : left + width]
 
-    around = cv2.bitwise_not(window(np.asarray(cv2.dilate(region.mask, _SQUARE), np.uint8)))
-    unshifted, *shifted = (
-        cv2.norm(window(luma), window(background, *shift), cv2.NORM_L1, around)
-        for shift in [(0, 0), *_SHIFTS]
-    )
-    return bool(min(shifted) < PARALLAX_ERROR_RATIO * unshifted)
+    inside = window(np.asarray(cv2.dilate(region.mask, _SQUARE), np.uint8))
+    now, candidates = window(luma), [window(background, *shift) for shift in [(0, 0), *_SHIFTS]]
+    own = np.array([cv2.norm(now, candidate, cv2.NORM_L1, inside) for candidate in candidates]) + 1e-6
+    around = np.array([cv2.norm(now, candidate, cv2.NORM_L1) for candidate in candidates]) - own + 1e-3
+    own, around = own / own[0], around / around[0]
+    return bool(((around < 0.8) | ((own < 0.6) & (around < 1.3))).any())
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

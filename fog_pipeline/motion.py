@@ -72,11 +72,8 @@ class MotionDetector:
         self._models: tuple[GroundCanvas, Background] | None = None
 
     def update(self, image: Image) -> Motion:
-        size, small, reduction = (image.shape[1], image.shape[0]), image, 1
-        while max(small.shape[:2]) > self._settings.working_side_px and min(small.shape[:2]) > 1:
-            small, reduction = halved(small), 2 * reduction
-        if small.ndim == 2:
-            small = np.asarray(cv2.cvtColor(small, cv2.COLOR_GRAY2BGR), np.uint8)
+        size = (image.shape[1], image.shape[0])
+        small, reduction = _reduced(image, self._settings.working_side_px)
         registration = self._align(small, size)
         step, problem = registration.homography, registration.failure
         if step is not None and self._models is not None:
@@ -111,6 +108,21 @@ class MotionDetector:
         if aligned.homography is not None:
             self._still_frames = self._still_frames + 1 if aligned.is_still else 0
         return aligned
+
+
+def _reduced(image: Image, side_px: int) -> tuple[Image, float]:
+    """In colour and no longer than `side_px`, and how many times smaller that is."""
+    reduction = 1.0
+    while max(image.shape[:2]) >= 2 * side_px and min(image.shape[:2]) > 1:
+        image, reduction = halved(image), 2 * reduction
+    if (scale := side_px / max(image.shape[:2])) < 1 and min(image.shape[:2]) > 1:
+        image, reduction = (
+            np.asarray(cv2.resize(image, None, fx=scale, fy=scale), np.uint8),
+            reduction / scale,
+        )
+    return image if image.ndim == 3 else np.asarray(
+        cv2.cvtColor(image, cv2.COLOR_GRAY2BGR), np.uint8
+    ), reduction
 
 
 def _is_same_view(earlier: Image, later: Image) -> bool:

@@ -6,14 +6,16 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class MotionSettings:
-    working_side_px: int = 720
-    """Frames are halved until their longer side is no more than this."""
+    working_side_px: int = 432
+    """Larger frames are reduced to this longer side."""
     colour_features: Literal["values", "band gradients"] = "values"
     depth_features: Literal["fine gradients", "band gradients"] = "fine gradients"
     depth_weight: float = 0.6
     """Equation 15's weight of the depth model; the colour model has the rest."""
 
     samples: int = 16
+    moving_samples: int = 6
+    """A moving camera needs a shorter memory: parallax grows with every frame."""
     learn_every: int = 4
     """Frames between samples of ground that a still camera already knows."""
     learns_movers: bool = False
@@ -29,6 +31,8 @@ class MotionSettings:
 
     threshold: float = 0.215
     """A pixel moves where the mixed density, which is 1 for a perfect match, is below this."""
+    moving_threshold: float = 0.45
+    """The same under a moving camera, as a share of the density around the pixel."""
     cleans_mask: bool = True
 
     dark_window_px: int = 1
