@@ -53,8 +53,11 @@ def plan(
     ceiling: Annotated[float, typer.Option(help="Metres above the terrain, or above take-off.")] = 120,
     speed: Annotated[float, typer.Option(help="Metres a second.")] = 8,
     overlap: Annotated[
-        float, typer.Option(help="The share of a picture that the next lane sees too.")
-    ] = 0.25,
+        float | None,
+        typer.Option(
+            help="The share of a picture that the next pass sees too. [default: for the position error]"
+        ),
+    ] = None,
     bearing: Annotated[float | None, typer.Option(help="Of a sweep's lanes, in degrees from north.")] = None,
     width: Annotated[
         float | None, typer.Option(help="Metres across a line's corridor or a point's square.")

@@ -30,7 +30,12 @@ def write_labelled_frames(out: Path, count: int, size_px: int, seed: int) -> Ite
         for kind in ("images", "labels"):
             (out / kind / split).mkdir(parents=True, exist_ok=True)
         site = generate_site(
-            site_seed, figures=45, decoys=45, fog=site_index % 3 == 1, area_size_m=_AREA_SIZE_M
+            site_seed,
+            figures=45,
+            decoys=45,
+            fog=site_index % 3 == 1,
+            fog_length_m=96,
+            area_size_m=_AREA_SIZE_M,
         )
         camera = SiteCamera(site, size_px, size_px, horizontal_fov_deg=24)
         rng = default_rng([site_seed, 1])

@@ -27,7 +27,7 @@ from sweep_core.records.frame import Image
 
 # Open country near Canberra, where autopilot simulators traditionally take off.
 ORIGIN_LAT, ORIGIN_LON, ORIGIN_AMSL_M = -35.3633, 149.1652, 584.0
-AREA_SIZE_M = (150, 110)
+AREA_SIZE_M = (110, 84)
 MARGIN_M = 26
 """Scenery goes this far past the search area. Past that the ground is plain."""
 
@@ -121,6 +121,7 @@ def generate_site(
     figures: int = 20,
     decoys: int = 40,
     fog: bool = True,
+    fog_length_m: float = 60,
     waving: bool = False,
     area_size_m: tuple[int, int] = AREA_SIZE_M,
 ) -> Site:
@@ -135,7 +136,7 @@ def generate_site(
     paint_vegetation(canvas, rng)
     surface_m = _surface(canvas, rng, pad)
     daylight = Daylight.random(rng)
-    transmission = _fog_bank(canvas, rng, area_size_m)
+    transmission = _fog_bank(canvas, rng, area_size_m, fog_length_m)
 
     placed = [_place_figure(canvas, rng, buried=index % 3 == 0) for index in range(figures)]
     kinds = [list(DECOYS)[index % len(DECOYS)] for index in range(decoys)]
@@ -179,13 +180,15 @@ def _surface(canvas: Canvas, rng: Generator, pad: Point) -> Field:
     return np.asarray(surface_m - surface_m[row, column], np.float32)
 
 
-def _fog_bank(canvas: Canvas, rng: Generator, area_size_m: tuple[int, int]) -> Field:
+def _fog_bank(canvas: Canvas, rng: Generator, area_size_m: tuple[int, int], length_m: float) -> Field:
     """The share of light that gets through a wispy oval, on the far side from the landing pad."""
     width_m, depth_m = canvas.size_m
     north_m, east_m = np.mgrid[depth_m / 2 : -depth_m / 2 : -1, -width_m / 2 : width_m / 2]
     middle_m = np.multiply(area_size_m, (rng.uniform(-0.3, 0.3), rng.uniform(0.1, 0.35)))
     offsets = (east_m - middle_m[0] + 1j * (north_m - middle_m[1])) * np.exp(1j * rng.uniform(0, math.pi))
-    bank = np.exp(-(((offsets.real / 48) ** 2 + (offsets.imag / 28) ** 2) ** 1.5))
+    bank = np.exp(
+        -(((offsets.real / (length_m / 2)) ** 2 + (offsets.imag / (length_m * 7 / 24)) ** 2) ** 1.5)
+    )
     wisps = np.exp(0.2 * noise.fractal(rng, bank.shape, 24))
     return np.asarray(np.exp(-_FOG_OPTICAL_DEPTH * bank * wisps, dtype=np.float32))
 

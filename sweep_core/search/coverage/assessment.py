@@ -13,7 +13,7 @@ SURFACE_SHOWN: dict[CoverKind, float] = {"scrub": 0.6, "forest": 0.25, "roofs": 
 
 METHOD = (
     "This is surface seen, not a chance of finding: nobody under rubble, a roof or leaves is seen. Ground "
-    "counts as searched where one analysed frame, shrunk by its position error, showed it with a quality of "
+    "counts as searched where analysed frames, shrunk by their position error, showed it with a quality of "
     f"at least {SEARCHED_QUALITY}, after discounts for coarse resolution, blur, darkness, glare, haze, "
     "washed-out thermal, hiding terrain and marked cover. It is pending while a hit there is unreviewed."
 )

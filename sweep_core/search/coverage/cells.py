@@ -41,7 +41,7 @@ class Cells:
         return self.west_m + columns * self.side_m, self.south_m + rows[:, None] * self.side_m
 
     def within(self, geometry: BaseGeometry) -> tuple[Window, Mask]:
-        """The cells whose centres it holds, in the window that it spans. Each edge flips the cells east of it."""
+        """The window that it spans, and the cells there whose centres it holds."""
         rings = shapely.get_rings(np.array(polygons_of(geometry), object))
         if not len(rings):
             return (slice(0, 0), slice(0, 0)), np.zeros((0, 0), np.bool_)
@@ -58,6 +58,7 @@ class Cells:
             - (np.cumsum(crossed) - crossed)[edge]
         )
         column = x[edge] + (row - y[edge]) * (x[edge + 1] - x[edge]) / (y[edge + 1] - y[edge])
+        # Each edge flips the cells east of where it crosses their row.
         flips = np.zeros((bottom - top, right - left + 1), np.bool_)
         np.logical_xor.at(flips, (row - top, np.ceil(column).clip(left, right).astype(int) - left), True)
         return (slice(top, bottom), slice(left, right)), np.logical_xor.accumulate(flips, axis=1)[:, :-1]

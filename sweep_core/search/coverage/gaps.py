@@ -7,7 +7,7 @@ from sweep_core.search.planning.request import SearchRequest
 
 
 def gap_request(request: SearchRequest, coverage: Coverage) -> SearchRequest:
-    """The same aircraft, camera and no-fly zones as `request`, over the ground that is unseen or poorly seen."""
+    """The same aircraft, camera and no-fly zones as `request`, over the unseen and poorly seen ground."""
     gaps = coverage.gaps()
     if not gaps:
         raise InputError("there are no gaps to fly: another flight would show nothing more of this area")

@@ -1,11 +1,13 @@
 """The best look that each patch of an area has had."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from sweep_core.errors import InputError
 from sweep_core.geo.casting import Stations
@@ -24,6 +26,9 @@ PERSON_PX = (8, 24)
 _SIGHT_LINES_ACROSS = 32
 _ALONG_SIGHT_LINE = np.linspace(0.03, 0.9, 24)
 _HIDDEN_BY_M = 0.5
+_SAME_ERROR_S = 4
+
+_Outlined = tuple[Footprint, BaseGeometry]
 
 
 class Place(Protocol):
@@ -57,18 +62,24 @@ class CoverageGrid:
         if not self._inside.any():
             raise InputError(f"the area is everywhere narrower than {self._cells.side_m:.0f} m")
         self._best = np.zeros(self._cells.shape, np.float32)
+        self._by_moment: dict[int, dict[str, _Outlined]] = defaultdict(dict)
 
     def add(self, footprints: Iterable[Footprint]) -> None:
         """In any order, and as often as they come."""
         for footprint in footprints:
             if self._plane.distances_m((footprint.pose.lon, footprint.pose.lat)) > 2 * MAX_REACH_M:
                 continue
-            # Half a cell's diagonal more, so that all of a cell was seen if its centre counts.
-            margin_m = footprint.radius_m + self._cells.side_m * math.sqrt(0.5)
-            window, seen = self._cells.within(self._plane.area([footprint.outline]).buffer(-margin_m))
-            if (seen & (self._best[window] < footprint.quality)).any():
-                quality = footprint.quality * seen * self._view_quality(footprint, window)
-                np.maximum(self._best[window], quality, out=self._best[window])
+            outline = self._plane.area([footprint.outline])
+            self._credit(footprint, outline, footprint.radius_m, footprint.quality)
+            # Frames moments apart are out by the same amount, so no doubt lies along the seam between them.
+            for other, beside in self._neighbours(footprint, outline):
+                radius_m, quality = (
+                    max(footprint.radius_m, other.radius_m),
+                    min(footprint.quality, other.quality),
+                )
+                coarser = max(footprint, other, key=lambda seen: seen.ground_sample_m)
+                self._credit(coarser, outline.union(beside), radius_m, quality)
+            self._by_moment[_moment(footprint)][footprint.frame_id] = (footprint, outline)
 
     def assess(self, cover: Iterable[Cover] = (), unreviewed: Iterable[Place] = ()) -> Coverage:
         shown = np.ones_like(self._best)
@@ -94,7 +105,28 @@ class CoverageGrid:
             worth_flying=self._inside & (self._best < SEARCHED_QUALITY),
         )
 
-    def _mask_of(self, geometry: shapely.Geometry) -> Mask:
+    def _neighbours(self, footprint: Footprint, outline: BaseGeometry) -> list[_Outlined]:
+        """The frames just before and just after, if they mostly show the same ground."""
+        moment = _moment(footprint)
+        near = [
+            (other, beside)
+            for nearby in (moment - 1, moment, moment + 1)
+            for other, beside in self._by_moment.get(nearby, {}).values()
+            if abs((other.time - footprint.time).total_seconds()) <= _SAME_ERROR_S
+            and outline.intersection(beside).area > outline.area / 2
+        ]
+        near.sort(key=lambda entry: entry[0].time)
+        before = [entry for entry in near if entry[0].time < footprint.time]
+        return before[-1:] + [entry for entry in near if entry[0].time > footprint.time][:1]
+
+    def _credit(self, footprint: Footprint, outline: BaseGeometry, radius_m: float, quality: float) -> None:
+        # Half a cell's diagonal more, so that all of a cell was seen if its centre counts.
+        window, seen = self._cells.within(outline.buffer(-radius_m - self._cells.side_m * math.sqrt(0.5)))
+        if (seen & (self._best[window] < quality)).any():
+            best = self._best[window]
+            np.maximum(best, quality * seen * self._view_quality(footprint, window), out=best)
+
+    def _mask_of(self, geometry: BaseGeometry) -> Mask:
         mask = np.zeros(self._cells.shape, np.bool_)
         window, held = self._cells.within(geometry)
         mask[window] = held
@@ -113,7 +145,7 @@ class CoverageGrid:
             )
             return np.asarray(np.maximum(along_m, 1))
 
-        # The outline's points are evenly spaced in the picture, where the middle has their harmonic mean depth.
+        # The outline's points are evenly spaced in the picture, so its middle is at their harmonic mean.
         middle_m = 1 / np.mean(1 / depth_m(*self._plane.points(footprint.outline).T))
         person_px = PERSON_LENGTH_M / footprint.ground_sample_m * middle_m / depth_m(east_m, north_m)
         quality = np.interp(person_px, PERSON_PX, (0, 1))
@@ -134,3 +166,7 @@ class CoverageGrid:
             np.searchsorted(axis[1:-1], cells) for axis, cells in zip(axes, (east_m, north_m), strict=True)
         )
         return np.asarray(~hidden[rows, columns])
+
+
+def _moment(footprint: Footprint) -> int:
+    return int(footprint.time.timestamp() // _SAME_ERROR_S)

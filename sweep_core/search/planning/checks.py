@@ -29,7 +29,7 @@ def flight_faults(
     terrain: Terrain | None = None,
     start: Place | None = None,
 ) -> list[str]:
-    """Empty if all is clear. With no terrain only the zones are checked. The flight begins at `start` or home.
+    """Empty if all is clear. With no terrain, only zones are checked. It begins at `start` or home.
 
     Holes in the `no_fly` shapes may be flown in. Home's height on the terrain model stands for the height
     that the aircraft gives it, which keeps GPS error and a difference of datum out of the clearances.

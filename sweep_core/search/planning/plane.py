@@ -50,7 +50,7 @@ class Plane:
         return shapely.union_all(polygons_of(shapely.make_valid(np.array(outlines, object))))
 
     def surfaces(self, shapes: Iterable[Shape]) -> BaseGeometry:
-        """Less their holes. The plane would fold the far side of the Earth onto this one, so that is left out."""
+        """Less their holes, and less any on the far side of the Earth, which the plane folds onto this."""
         near = [
             shape
             for shape in shapes

@@ -7,9 +7,12 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from sweep_core.errors import InputError
+from sweep_core.geo import view
 from sweep_core.geo.geodesy import Floats
 from sweep_core.geo.terrain import Terrain
+from sweep_core.records.frame import Frame
 from sweep_core.records.mission import AltitudeFrame
+from sweep_core.records.pose import Pose
 from sweep_core.search import PERSON_LENGTH_M
 from sweep_core.search.planning import patterns
 from sweep_core.search.planning.airspace import CLEARANCE_M, Airspace
@@ -25,6 +28,7 @@ TREE_HEIGHT_M = 20.0
 AIRCRAFT_SEPARATION_M = 12.0
 MAX_TRACK_M = 5_000_000
 
+_OVERLAPS = (0.25, 0.6)
 _SQUARE_WIDTH_M = 400.0
 _PHOTOS_PER_FOOTPRINT = 3
 
@@ -51,7 +55,7 @@ def plan_search(request: SearchRequest, terrain: Terrain | None = None) -> Searc
     camera = request.camera
     nearest_m = heights.height_m - (FOLLOWING_TOLERANCE_M if terrain else 0)
     footprint = _Footprint(nearest_m * camera.width / camera.fx, nearest_m * camera.height / camera.fy)
-    spacing_m = footprint.across_m * (1 - request.overlap)
+    spacing_m = footprint.across_m * (1 - _overlap(request, heights, footprint))
 
     zones = _zones(request, plane)
     home = None if request.home is None else plane.points([request.home[::-1]])[0]
@@ -126,6 +130,28 @@ def _heights(request: SearchRequest, plane: Plane, terrain: Terrain | None, laye
     return Heights(
         plane, terrain, request.height_m or min(max(sharp_m, lowest_m), ceiling_m), lowest_m, ceiling_m
     )
+
+
+def _overlap(request: SearchRequest, heights: Heights, footprint: _Footprint) -> float:
+    """Coverage takes its position error off every side of a frame, and must still find no stripes."""
+    if request.overlap is not None:
+        return request.overlap
+    plane = heights.plane
+    pose = Pose(
+        lat=plane.lat,
+        lon=plane.lon,
+        height_above_takeoff_m=heights.height_m,
+        yaw_deg=0,
+        pitch_deg=-90,
+        horizontal_sigma_m=2,
+        tilt_sigma_deg=2,
+    )
+    # Judged on level ground, as by an agent that has no terrain model.
+    seen = view.footprint(
+        Frame("0" * 16, np.empty((0, 0, 3), np.uint8), "", camera=request.camera, pose=pose)
+    )
+    least, most = _OVERLAPS
+    return min(max(2 * (seen.radius_m + 1) / footprint.across_m, least), most) if seen else most
 
 
 def _zones(request: SearchRequest, plane: Plane) -> BaseGeometry:

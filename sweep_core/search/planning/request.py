@@ -30,7 +30,8 @@ class SearchRequest(Record):
     height_m: float | None = Field(None, gt=0)
     ceiling_m: float = Field(120, gt=0, le=1000)
     speed_m_s: float = Field(8, ge=0.5, le=40)
-    overlap: float = Field(0.25, ge=0, le=0.9)
+    overlap: float | None = Field(None, ge=0, le=0.9)
+    """Of neighbouring passes. By default, enough that they meet when each is off by its position error."""
     bearing_deg: float | None = None
     width_m: float | None = Field(None, ge=1, le=20_000)
     """Of the corridor along a line, or the square about a point."""

@@ -22,7 +22,7 @@ def area(tmp_path):
 def test_sorties_are_saved_beside_the_whole_and_never_outlive_their_plan(area, tmp_path):
     out = tmp_path / "out" / "search.plan"
     options = ("--out", out, "--obstacle-height", 25, "--home", "46.4995,8.0", *SIZED)
-    shown = skysweep("plan", area, *options, "--endurance", 7).stdout
+    shown = skysweep("plan", area, *options, "--endurance", 10).stdout
     assert "18.0 ha, 100.0%" in shown
     assert "3.5 cm a pixel" in shown
     assert sorted(path.name for path in out.parent.iterdir()) == [

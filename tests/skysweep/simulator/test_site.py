@@ -11,7 +11,7 @@ from skysweep.simulator.site import generate_site
 from sweep_core.geo.geodesy import distance_m
 from sweep_core.geo.locate import locate, rays_through
 
-SMALL = (70, 36)
+SMALL = (80, 28)
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,5 @@
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
+from itertools import count
 
 import numpy as np
 import pytest
@@ -24,6 +25,7 @@ from sweep_core.search.planning.plane import Plane
 from sweep_core.search.planning.planner import plan_search
 
 MAP = Map()
+SECONDS = count(0, 2)
 FIELD = shapely.box(-100, -100, 100, 100)
 
 
@@ -37,7 +39,14 @@ def seen_from(east_m, north_m, height_m=50, yaw_deg=0, pitch_deg=-90, terrain=No
         yaw_deg=yaw_deg,
         pitch_deg=pitch_deg,
     )
-    frame = Frame(random_id(), None, "frame", time=datetime.now(timezone.utc), camera=CAMERA, pose=pose)
+    frame = Frame(
+        random_id(),
+        None,
+        "frame",
+        time=datetime(2026, 1, 1, tzinfo=timezone.utc) + timedelta(seconds=next(SECONDS)),
+        camera=CAMERA,
+        pose=pose,
+    )
     return footprint(frame, terrain, **fields)
 
 
@@ -86,6 +95,13 @@ def test_a_frame_counts_for_its_ground_less_its_position_error():
     assert [state_at(coverage, east_m, 0) for east_m in (27, 32)] == ["searched", "unseen"]
     assert sum(coverage.shares.values()) == pytest.approx(1)
     assert assessed(seen.model_copy(update={"radius_m": 21})).shares["unseen"] == 1
+
+
+def test_no_doubt_lies_between_frames_moments_apart_but_it_does_between_passes():
+    first, second = (seen_from(0, north_m).model_copy(update={"radius_m": 14}) for north_m in (-8, 8))
+    later = second.model_copy(update={"time": second.time + timedelta(minutes=1)})
+    states = [state_at(assessed(*pair), 0, 0) for pair in ((first, second), (second, first), (first, later))]
+    assert states == ["searched", "searched", "unseen"]
 
 
 def test_poor_looks_never_add_up_to_a_good_one():

@@ -57,7 +57,7 @@ def test_concave_areas_with_holes_are_covered_and_no_leg_enters_a_zone(seed, pla
 
 
 def test_height_and_spacing_come_from_the_camera_and_the_person_size():
-    plan = plan_search(MAP.request(FIELD))
+    plan = plan_search(MAP.request(FIELD, overlap=0.25))
     # 1920 px across 70 degrees is a focal length of 1371 px, and 1.7 m at 48 px is 3.54 cm a pixel.
     assert plan.height_m == pytest.approx(48.6, abs=0.1)
     assert plan.spacing_m == pytest.approx(68 * 0.75, abs=0.1)
@@ -97,7 +97,7 @@ def test_a_flight_off_the_edge_of_the_terrain_is_refused():
 
 def test_aircraft_share_the_work_at_separate_heights():
     plan = plan_search(
-        MAP.request(shapely.box(0, 0, 900, 900), aircraft=3, person_px=30, home=MAP.lat_lon(0, -50))
+        MAP.request(shapely.box(0, 0, 750, 750), aircraft=3, person_px=30, home=MAP.lat_lon(0, -50))
     )
     assert [sortie.aircraft for sortie in plan.sorties] == [1, 2, 3]
     durations_s = [sortie.duration_s for sortie in plan.sorties]
@@ -105,7 +105,7 @@ def test_aircraft_share_the_work_at_separate_heights():
     heights_m = [sortie.mission.items[0].alt_m for sortie in plan.sorties]
     assert np.diff(heights_m) == pytest.approx([12, 12], abs=0.02)
     assert plan.person_px == pytest.approx(30)
-    assert MAP.seen(plan.sorties, heights_m[0]).contains(shapely.box(1, 1, 899, 899))
+    assert MAP.seen(plan.sorties, heights_m[0]).contains(shapely.box(1, 1, 749, 749))
 
 
 def test_a_simulated_aircraft_flies_each_sortie_within_the_time_shown():
