@@ -191,6 +191,7 @@ class Agent:
             backend=self._search.detector.backend.name,
             frames_per_s=frames_per_s,
             frame_age_s=frame_age_s,
+            frames_dropped=self.health.frames_dropped,
             temperature_c=heat_c,
             disk_free_bytes=shutil.disk_usage(self.config.folder).free,
             sightings_aboard=self.outbox.backlog().sightings_unreported,

@@ -66,10 +66,13 @@ def follow_feed(agent: Agent, feed: CameraFeed, stop: threading.Event) -> None:
     recorder = threading.Thread(target=_record, args=(agent, feed, ended), name="keyframes", daemon=True)
     if agent.config.storage.keyframes:
         recorder.start()
+    taken = 0
     try:
         for shot in feed.newest(stop):
             with _carrying_on(agent, "Search"):
                 if shot:
+                    taken += 1
+                    agent.health.frames_dropped = shot.number - taken
                     agent.search(agent.frame_of(shot, POSE_PATIENCE_S))
                 elif feed.problem:
                     agent.finish()

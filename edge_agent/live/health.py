@@ -22,6 +22,7 @@ class Health:
     """One thread notes frames and troubles while another asks. Times are on the agent's clock."""
 
     def __init__(self, now_s: float) -> None:
+        self.frames_dropped = 0
         self._started_s = now_s
         self._frames: deque[tuple[float, float]] = deque()
         self._last_arrived_s: float | None = None
@@ -81,6 +82,8 @@ def temperature_c(zones: Path = THERMAL_ZONES) -> float | None:
 
 def describe_status(status: AgentStatus) -> str:
     parts = [f"{status.frames_per_s:.1f} frames/s"]
+    if status.frames_dropped:
+        parts.append(f"{status.frames_dropped} dropped")
     if status.frame_age_s is not None:
         parts.append(f"frame age {status.frame_age_s:.2f} s")
     if status.temperature_c is not None:

@@ -14,6 +14,8 @@ class AgentStatus(Record):
     backend: ShortText = ""
     frames_per_s: float = 0
     frame_age_s: float | None = None
+    frames_dropped: int = 0
+    """Since the agent started: those that a newer one replaced before the search was free."""
     temperature_c: float | None = None
     disk_free_bytes: int | None = None
     sightings_aboard: int = 0

@@ -3,13 +3,14 @@
 import threading
 from contextlib import contextmanager
 
+from support.detectors import red_blob_detector
+from support.flyovers import FOV_DEG, PERSON_PX
+from support.streams import unused_port
+
 from edge_agent.live.agent import Agent
 from edge_agent.live.config import AgentConfig
 from edge_agent.live.doctor.verdict import comes_true
 from edge_agent.live.following import follow_camera
-from support.detectors import red_blob_detector
-from support.flyovers import FOV_DEG, PERSON_PX
-from support.streams import unused_port
 
 CREDENTIALS = {"aircraft_id": "a1" * 8, "token": "secret-token", "link_key": "5c" * 32}
 

@@ -67,9 +67,10 @@ class CameraFeed:
     def _receive(self) -> None:
         with closing(self._connect()) as shots:
             for shot in shots:
+                shot.number = self.received + 1
                 with self._changed:
                     self._newest, self.failure = shot, None
-                    self.received, self._received_s = self.received + 1, time.monotonic()
+                    self.received, self._received_s = shot.number, time.monotonic()
                     self._changed.notify_all()
                 if self._closing.is_set():
                     return

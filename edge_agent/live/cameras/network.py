@@ -60,6 +60,10 @@ def decoded_shots(container: InputContainer, clock: Clock, stamped: bool) -> Gen
                 steady_s = arrived_s
                 if stamped and frame.pts is not None:
                     steady_s = frame.time + offset.add(arrived_s - frame.time, arrived_s)
+                if (
+                    arrived_s - steady_s > READ_TIMEOUT_S
+                ):  # No delay is so long: the sender's clock restarted.
+                    offset, steady_s = RecentMinimum(JITTER_WINDOW_S), arrived_s
                 yield Shot(partial(_pixels, frame), steady_s)
 
 

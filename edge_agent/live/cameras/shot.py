@@ -12,6 +12,8 @@ class Shot:
 
     def __init__(self, image: Image | Callable[[], Image], arrived_s: float) -> None:
         self.id = random_id()
+        self.number = 0
+        """Counts the pictures of a live camera, from 1."""
         self.arrived_s = arrived_s
         """On the agent's clock. The exposure was earlier by the mount's `delay_s`."""
         self._image = image

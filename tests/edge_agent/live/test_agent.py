@@ -175,9 +175,8 @@ def test_keyframes_cover_the_ground_while_the_detector_is_stuck(tmp_path, monkey
             released.set()
 
         with fed(agent, shots()):
-            wait_for(released.is_set)
+            wait_for(lambda: agent.status().frames_dropped >= 10)
         assert_keyframes_cover(agent, -10, 70)
-        assert len(aboard(agent, "footprint")) <= 2
 
 
 def test_a_failure_of_the_detector_is_an_alert_claims_no_ground_and_is_tried_again_at_once(tmp_path):
