@@ -36,17 +36,23 @@ class Hardware:
         return values
 
 
-@contextmanager
-def claim_hardware(settings: DetectorSettings) -> Iterator[Hardware]:
-    if settings.device == "cuda" and not torch.cuda.is_available():
+def choose_device(wanted: str) -> torch.device:
+    """`wanted` is auto, cpu or cuda. Also sets the device up for many steps of the same shape."""
+    if wanted == "cuda" and not torch.cuda.is_available():
         raise InputError("device cuda was asked for, but this PyTorch sees no CUDA device")
-    if settings.device != "cpu" and torch.cuda.is_available():
+    if wanted != "cpu" and torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
     else:
         device = torch.device("cpu")
         _keep_freed_memory()
+    return device
+
+
+@contextmanager
+def claim_hardware(settings: DetectorSettings) -> Iterator[Hardware]:
+    device = choose_device(settings.device)
     precision = _PRECISIONS.get(settings.precision) or _fastest_precision(device)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Hardware(device, precision, 0, 1)

@@ -21,6 +21,8 @@ from sweep_core.errors import SkysweepError
 
 _WARM_UP_STEPS = 20
 _STEADY_SHARE = 0.3
+# The head and the BatchNorm gains set the scale of the outputs, and have far to go in a short run.
+_OUTPUT_RATE_SHARE = 4
 _AVERAGED_SHARE = 0.06
 _GRADIENT_LIMIT = 10.0
 
@@ -54,10 +56,12 @@ class Learner:
         groups: dict[tuple[bool, float], list[nn.Parameter]] = {}
         for weight in self._network.parameters():
             if weight.requires_grad:
-                share = (
-                    self._settings.backbone_rate_share if self._start.pretrained and weight in backbone else 1
-                )
-                groups.setdefault((weight.ndim == 4 and weight not in head, share), []).append(weight)
+                orthogonal = weight.ndim == 4 and weight not in head
+                if self._start.pretrained and weight in backbone:
+                    share = self._settings.backbone_rate_share
+                else:
+                    share = 1 if orthogonal else _OUTPUT_RATE_SHARE
+                groups.setdefault((orthogonal, share), []).append(weight)
         return [
             {"params": weights, "orthogonal": orthogonal, "rate_share": share}
             for (orthogonal, share), weights in groups.items()

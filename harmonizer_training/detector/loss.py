@@ -12,7 +12,7 @@ from harmonizer_training.network.blocks import Head
 
 _ANCHOR_RATIO = 4.0
 _BOX_GAIN = 1.5
-_FALSE_ALARM_SCORE = 0.2
+_FALSE_ALARM_SCORE = 0.3
 _EPSILON = 1e-7
 
 

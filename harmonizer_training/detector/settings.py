@@ -47,9 +47,9 @@ class DetectorSettings(Settings):
 
     mosaic_px: int = Field(256, ge=64, le=2048, multiple_of=32)
     person_px: tuple[Positive, Positive] | None = None
-    """Shows people evenly across this range of lengths. Left out, they keep about the sizes that they have."""
+    """Shows people evenly across this range of lengths. Left out, they keep about their own sizes."""
     background_share: Share = 0.35
-    """Of the windows: those not aimed at a person. Up to half of them revisit false alarms."""
+    """Of the windows: those not aimed at a person. Half of them revisit false alarms."""
     turn_share: Share = 0.15
     """Of the windows: those turned on their side or head."""
 

@@ -58,9 +58,11 @@ def _from_detector(source: str, size: str | None) -> Start:
 
 
 def _load_classifier(network: Network, source: str) -> None:
-    path = weights_file(source)
+    refusal = InputError(f"{source}: not a ResNet-18 in safetensors with timm's tensor names")
     try:
-        tensors = from_classifier(load_file(path))
-        network.load_state_dict(network.state_dict() | tensors)
+        tensors = from_classifier(load_file(weights_file(source)))
+        missing, unexpected = network.load_state_dict(tensors, strict=False)
     except (SafetensorError, KeyError, RuntimeError) as error:
-        raise InputError(f"{source}: not a ResNet-18 in safetensors with timm's tensor names") from error
+        raise refusal from error
+    if unexpected or any(int(name.split(".")[1]) < len(network.layers_of("backbone")) for name in missing):
+        raise refusal

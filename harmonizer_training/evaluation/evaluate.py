@@ -21,7 +21,7 @@ from sweep_core.inference.detector import Detector
 from sweep_core.inference.library import SHIPPED_FOLDER, choose_bundle
 
 REPORT_FILE = "evaluation.json"
-_TABLE_FILE = "evaluation.md"
+TABLE_FILE = "evaluation.md"
 _PICTURES = "pictures"
 
 Parts = Mapping[str, Sequence[LabelledImage]]
@@ -34,7 +34,7 @@ def evaluate(settings: EvaluationSettings, out: Path, progress: Progress | None 
     tests = {name: images for name, images in parts.items() if name.endswith("/test")}
     if settings.three_fold:
         _check_foldable(tests)
-    claim_folder(out, REPORT_FILE, (_TABLE_FILE, _PICTURES), settings.sets)
+    claim_folder(out, REPORT_FILE, (TABLE_FILE, _PICTURES), settings.sets)
     measured, backend = _search_parts(bundle, parts, settings, progress)
 
     validation = {
@@ -62,7 +62,7 @@ def evaluate(settings: EvaluationSettings, out: Path, progress: Progress | None 
             report.results[name].three_fold = three_fold(results, settings.seed)
 
     _draw(report, {name: one for name, one in measured.items() if not tests or name not in validation}, out)
-    (out / _TABLE_FILE).write_text(report.markdown(), "utf-8")
+    (out / TABLE_FILE).write_text(report.markdown(), "utf-8")
     (out / REPORT_FILE).write_text(report.model_dump_json(indent=2) + "\n", "utf-8")
     if report.saved:
         accuracy = {f"{name} AP50": round(one.ap50, 3) for name, one in report.results.items() if one.people}
@@ -75,11 +75,12 @@ def evaluate(settings: EvaluationSettings, out: Path, progress: Progress | None 
 def _read_parts(settings: EvaluationSettings) -> Parts:
     names = [root.resolve().name for root in settings.sets]
     parts: dict[str, list[LabelledImage]] = {}
+    wanted = ("val", "test") if settings.test else ("val",)
     for root, name, splits in zip(settings.sets, names, checked_sets(settings.sets), strict=True):
         if not splits.keys() - {"train"}:
             raise InputError(f"{root} has neither images/val nor images/test")
         shown = name if names.count(name) == 1 else root.as_posix()
-        parts |= {f"{shown}/{split}": images for split, images in splits.items() if split != "train"}
+        parts |= {f"{shown}/{split}": images for split, images in splits.items() if split in wanted}
     for source in settings.empty:
         if source.exists():
             paths = image_paths(source) if source.is_dir() else [source]

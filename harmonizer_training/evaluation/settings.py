@@ -14,6 +14,8 @@ class EvaluationSettings(Settings):
     """Their val splits choose the threshold, and their test splits give the figures."""
     empty: list[Path] = Field(default_factory=list)
     """Photos that show nobody, as files, folders or patterns. Every box on them is a false alarm."""
+    test: bool = True
+    """Off, the test splits stay unseen."""
     three_fold: bool = False
     save: bool = True
     """Write the threshold and the figures into the bundle, unless it is one that ships."""

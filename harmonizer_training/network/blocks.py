@@ -35,7 +35,7 @@ class Conv(nn.Module):
 
 
 def fold_batch_norms(module: nn.Module) -> None:
-    """Merges each BatchNorm into its convolution, in place. The module's outputs in eval mode stay the same."""
+    """Merges each BatchNorm into its convolution, in place. Outputs in eval mode stay the same."""
     for layer in list(module.modules()):
         if isinstance(layer, Conv) and isinstance(layer.bn, nn.BatchNorm2d):
             layer.conv = fuse_conv_bn_eval(layer.conv.eval(), layer.bn.eval())

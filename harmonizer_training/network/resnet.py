@@ -29,7 +29,7 @@ class _Residual(nn.Module):
 
 
 def resnet_stages() -> list[nn.Module]:
-    """Strides 4, 4, 8 and 16. The fourth stage would add a quarter to the time and nothing on small people."""
+    """The stem and three stages, at strides 4, 4, 8 and 16. A fourth would add a quarter to the time."""
     return [
         nn.Sequential(_conv(3, 64, 7, 2, relu=False), nn.MaxPool2d(3, 2, 1), nn.ReLU(inplace=True)),
         nn.Sequential(_Residual(64, 64), _Residual(64, 64)),

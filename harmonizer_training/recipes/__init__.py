@@ -1,0 +1,1 @@
+"""Every training stage from one file."""

@@ -1,0 +1,64 @@
+"""The kinds of stage that a recipe can hold: what each is told, and how it runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from harmonizer_training.composites.compose import compose
+from harmonizer_training.composites.drawn import draw_inputs
+from harmonizer_training.composites.settings import ComposeSettings
+from harmonizer_training.detector.settings import DetectorSettings, Settings
+from harmonizer_training.detector.training import train_detector
+from harmonizer_training.evaluation.evaluate import evaluate
+from harmonizer_training.evaluation.settings import EvaluationSettings
+from harmonizer_training.harmonizer.harmonize import harmonize
+from harmonizer_training.harmonizer.settings import HarmonizerSettings, HarmonizeSettings
+from harmonizer_training.harmonizer.training import train_harmonizer
+from harmonizer_training.progress import Progress
+
+
+class _Draw(Settings):
+    people: int = Field(24, ge=1, le=10_000)
+    backgrounds: int = Field(8, ge=1, le=10_000)
+    seed: int = Field(0, ge=0)
+
+
+class _Harmonizer(HarmonizerSettings):
+    composites: Path
+
+
+class _Harmonize(HarmonizeSettings):
+    composites: Path
+    harmonizer: Path | None = None
+
+
+@dataclass(frozen=True)
+class Kind:
+    settings: type[BaseModel]
+    run: Callable[[Any, Path, Progress], object]
+
+
+def _draw(stage: _Draw, out: Path, progress: Progress) -> None:
+    draw_inputs(out, stage.people, stage.backgrounds, stage.seed)
+
+
+def _train_harmonizer(stage: _Harmonizer, out: Path, progress: Progress) -> None:
+    settings = HarmonizerSettings(**stage.model_dump(exclude={"composites"}))
+    train_harmonizer(settings, stage.composites, out, progress)
+
+
+def _harmonize(stage: _Harmonize, out: Path, progress: Progress) -> None:
+    harmonize(stage, stage.composites, out, stage.harmonizer, progress)
+
+
+KINDS = {
+    "draw": Kind(_Draw, _draw),
+    "compose": Kind(ComposeSettings, compose),
+    "harmonizer": Kind(_Harmonizer, _train_harmonizer),
+    "harmonize": Kind(_Harmonize, _harmonize),
+    "detector": Kind(DetectorSettings, train_detector),
+    "evaluate": Kind(EvaluationSettings, evaluate),
+}
