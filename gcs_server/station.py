@@ -5,21 +5,26 @@ from pathlib import Path
 from sqlalchemy import URL
 
 from gcs_server.access.accounts import Accounts
+from gcs_server.access.roles import User
 from gcs_server.errors import NotSignedIn
 from gcs_server.fleet.fleet import Fleet
 from gcs_server.hits.dispatch import Dispatch
 from gcs_server.hits.listing import Hits
 from gcs_server.hits.regrouping import Regrouping
 from gcs_server.hits.review import Reviews
+from gcs_server.imagery.base_maps import BaseMaps
 from gcs_server.imagery.ground import GroundTiles
 from gcs_server.imagery.keyframes import Keyframes
+from gcs_server.imagery.purge import purge_pictures
 from gcs_server.incidents.feed import Feed
 from gcs_server.incidents.incidents import Incidents
 from gcs_server.incidents.zoning import Zoning
 from gcs_server.ingest.attribution import Attribution
 from gcs_server.ingest.deliveries import store_footprints, store_pictures, store_sightings, store_status
 from gcs_server.storage.database import Database
+from gcs_server.storage.files import shortage
 from gcs_server.storage.tables import Aircraft, now
+from gcs_server.uploads.jobs import Uploads
 from sweep_core.errors import InputError
 from sweep_core.records.base import random_id
 from sweep_core.records.delivery import Delivery, Receipt
@@ -32,7 +37,8 @@ class Station:
         self.folder = folder = folder.resolve()
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (folder / "keyframes").mkdir(mode=0o700, exist_ok=True)
+            for part in ("keyframes", "maps", "uploads", "scratch"):
+                (folder / part).mkdir(mode=0o700, exist_ok=True)
             if not database_url and not (folder / DATABASE_FILE).exists():
                 # It holds the link keys, and SQLite gives its other files the same permissions.
                 (folder / DATABASE_FILE).touch(mode=0o600)
@@ -52,6 +58,10 @@ class Station:
         self.dispatch = Dispatch(database)
         self.keyframes = Keyframes(database, folder / "keyframes")
         self.ground = GroundTiles(self.keyframes)
+        self.maps = BaseMaps(database, folder / "maps")
+        self.uploads = Uploads(self.fleet, folder / "uploads")
+        self.scratch = folder / "scratch"
+        self.feed.alarms.append(lambda: shortage(folder))
         with database.write() as session:
             self.id = session.lasting_setting("station_id", random_id)
 
@@ -63,7 +73,9 @@ class Station:
 
     def ingest(self, aircraft_id: str, delivery: Delivery) -> Receipt:
         """Returns only once the delivery is on disk."""
-        sizes = [self.keyframes.save_file(keyframe) for keyframe in delivery.keyframes]
+        sizes = [
+            self.keyframes.save_file(keyframe.frame_id, keyframe.jpeg) for keyframe in delivery.keyframes
+        ]
         with self.database.write() as session:
             aircraft = session.find(Aircraft, aircraft_id)
             if aircraft.revoked_at:
@@ -79,3 +91,9 @@ class Station:
                 self.keyframes.store(session, incident_id, aircraft_id, keyframe, size)
             store_status(aircraft, delivery.status)
         return Receipt(sightings=revisions, incident_id=attribution.current.id)
+
+    def purge_pictures(self, incident_id: str, by: User) -> None:
+        for upload in self.uploads.of(incident_id):
+            self.uploads.remove(upload.id, by)
+        purge_pictures(self.keyframes, incident_id, by)
+        self.ground.forget()

@@ -54,6 +54,15 @@ def serve(
     url: Annotated[
         str | None, typer.Option(help="The address to put in links, if not the one found.")
     ] = None,
+    tak: Annotated[
+        str | None, typer.Option(metavar="URL", help="Send confirmed hits to tcp://HOST or tls://HOST.")
+    ] = None,
+    tak_identity: Annotated[
+        Path | None, typer.Option(metavar="PEM", help="A client certificate and its key, for TAK.")
+    ] = None,
+    tak_ca: Annotated[
+        Path | None, typer.Option(metavar="PEM", help="The TAK server's certificate authority.")
+    ] = None,
 ) -> None:
     """Run the ground station and its dashboard."""
     from gcs_server.web.app import DASHBOARD
@@ -67,7 +76,15 @@ def serve(
         if mavlink:
             from gcs_server.radio.service import RadioService
 
-            running.enter_context(RadioService(mavlink, station.fleet.link_key, station.ingest))
+            radio = running.enter_context(RadioService(mavlink, station.fleet.link_key, station.ingest))
+            station.feed.alarms.append(
+                lambda: radio.link.problem and f"The radio is down: {radio.link.problem}"
+            )
+        if tak:
+            from gcs_server.sharing.tak import TakSender
+
+            sender = running.enter_context(TakSender(station.database, tak, tak_identity, tak_ca))
+            station.feed.alarms.append(lambda: sender.problem)
         server = running.enter_context(StationServer(station, host, port, tls, url and _station_url(url)))
         _say(f"Data is in {station.folder}")
         if server.certificate:

@@ -49,7 +49,7 @@ class Fleet:
     ) -> StationCredentials:
         with self.database.write() as session:
             if any(row.name.casefold() == name.casefold() for row in aircraft_rows(session)):
-                raise Conflict(f"there is an aircraft called {name}: revoke it, or use another name")
+                raise Conflict(f"the name {name} is taken: revoke that aircraft first")
             if incident_id:
                 session.find(Incident, incident_id)
             aircraft = _new_aircraft(name, token := new_token())
@@ -58,13 +58,17 @@ class Fleet:
             record(session, None, by, "aircraft", f"added the aircraft {name}")
         return self._credentials(aircraft, token, url)
 
-    def local_credentials(self, url: str) -> StationCredentials:
-        """For scans on the station's own computer. They outlast a restart, so that a running scan does too."""
+    def local_credentials(self, url: str, incident_id: str | None = None) -> StationCredentials:
+        """For scans on this computer. They outlast a restart, so that a running scan does too."""
         with self.database.write() as session:
-            token = session.lasting_setting("local_token", new_token)
-            if not (aircraft := session.scalar(select(Aircraft).where(Aircraft.local))):
-                session.add(aircraft := _new_aircraft("Scan at the station", token))
-                aircraft.local = True
+            token = session.lasting_setting(f"local_token{incident_id or ''}", new_token)
+            if not (
+                aircraft := session.scalar(select(Aircraft).where(Aircraft.token_hash == token_hash(token)))
+            ):
+                session.add(
+                    aircraft := _new_aircraft("Upload" if incident_id else "Scan at the station", token)
+                )
+                aircraft.local, aircraft.incident_id = True, incident_id
         return self._credentials(aircraft, token, url)
 
     def _credentials(self, aircraft: Aircraft, token: str, url: str | None) -> StationCredentials:

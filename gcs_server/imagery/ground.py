@@ -17,6 +17,8 @@ from sweep_core.records.frame import Image
 
 GRID = 18
 """Frames are projected exactly at this many points a side, and by interpolation between them."""
+BLEND = 0.04
+"""In frame widths."""
 MAX_CANDIDATES = 400
 LONGEST_SIDE_PX = 2048
 _STEP_PX = TILE_PX // (GRID - 2)
@@ -65,25 +67,22 @@ class GroundTiles:
         off_centre = np.abs(places - 0.5).max(axis=3) + 0.2 * np.hypot(*np.moveaxis(places - 0.5, 3, 0))
 
         total = np.zeros((TILE_PX, TILE_PX, 3), np.float32)
-        weights = np.zeros((TILE_PX, TILE_PX), np.float32)
-        for index in np.unique(off_centre.argmin(axis=0)):
-            frame = frames[index]
-            image = self._image(frame, places[index])
-            if image is None:
+        weights = np.zeros((TILE_PX, TILE_PX, 1), np.float32)
+        drawn = np.unique(off_centre.argmin(axis=0)[off_centre.min(axis=0) < 2])
+        shares = np.clip(1 - (off_centre[drawn] - off_centre.min(axis=0)) / BLEND, 0, 1)
+        for index, share in zip(drawn, shares, strict=True):
+            if (image := self._image(frames[index], places[index])) is None:
                 continue
-            place = _enlarged(places[index])
-            margins = np.clip(1 - np.abs(2 * place - 1), 0, 1)
-            weight = (margins[..., 0] * margins[..., 1]) ** 6 + 1e-20 * (margins.min(axis=2) > 0)
-            pixels = place * np.array(image.shape[1::-1], np.float32) - 0.5
-            total += (
-                cv2.remap(
-                    image, pixels[..., 0], pixels[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-                )
-                * weight[..., None]
-            )
-            weights += weight
-        colour = total / np.maximum(weights, 1e-30)[..., None]
-        return np.dstack([colour + 0.5, (weights > 0) * 255]).astype(np.uint8)
+            window = _window(share)
+            height, width = image.shape[:2]
+            pixels = _enlarged(places[index] * (width, height) - 0.5)[window]
+            inside = cv2.inRange(pixels, np.array([-0.5, -0.5]), np.array([width - 0.5, height - 0.5]))
+            weight = ((_enlarged(share)[window] + 1e-4) * inside)[..., None]
+            total[window] += weight * cv2.remap(
+                image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+            )  # type: ignore[call-overload]
+            weights[window] += weight
+        return np.dstack([total / np.maximum(weights, 1e-9) + 0.5, (weights > 0) * 255]).astype(np.uint8)
 
     def _image(self, frame: Keyframe, places: Floats) -> Image | None:
         """At about the size at which the tile shows it."""
@@ -94,6 +93,14 @@ class GroundTiles:
         reduction = min(256, 2 ** int(np.log2(wanted)))
         cache = self._small if longest / reduction <= 200 else self._decoded
         return cache(self._keyframes.path(frame.frame_id), reduction)
+
+
+def _window(share: Floats) -> tuple[slice, ...]:
+    """The part of the tile in which a frame has any share."""
+    return tuple(
+        slice(max(0, (int(cells.min()) - 2) * _STEP_PX), (int(cells.max()) + 1) * _STEP_PX)
+        for cells in np.nonzero(share)
+    )
 
 
 def _enlarged(grid: Floats) -> NDArray[np.float32]:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import shutil
 import tempfile
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,16 +11,14 @@ import numpy as np
 import PIL.Image
 from sqlalchemy import select
 
-from gcs_server.errors import DiskFull
 from gcs_server.imagery.projection import FrameProjection, level_ground_corners
 from gcs_server.schema import Schema
 from gcs_server.storage import tables
 from gcs_server.storage.database import Database, Writing
+from gcs_server.storage.files import require_room
 from sweep_core.errors import InputError
 from sweep_core.records.delivery import Keyframe
 
-RESERVE_BYTES = 512 * 2**20
-"""Keyframes stop here, so that there is always room for sightings."""
 MAX_PIXELS = 80_000_000
 # Further than this from corner to corner, a frame shows the horizon and is no use as a map.
 MAX_SPAN_DEG = 0.02
@@ -45,17 +42,14 @@ class Keyframes:
     def path(self, frame_id: str) -> Path:
         return self.folder / frame_id[:2] / f"{frame_id}.jpg"
 
-    def save_file(self, keyframe: Keyframe) -> tuple[int, int]:
+    def save_file(self, frame_id: str, jpeg: bytes) -> tuple[int, int]:
         """Returns width and height. Comes before the transaction, which a big file would hold up."""
-        path = self.path(keyframe.frame_id)
-        size = _jpeg_size(path.read_bytes() if path.exists() else keyframe.jpeg, keyframe.frame_id)
+        path = self.path(frame_id)
+        size = _jpeg_size(path.read_bytes() if path.exists() else jpeg, frame_id)
         if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if shutil.disk_usage(path.parent).free < RESERVE_BYTES:
-                raise DiskFull(
-                    "the station's disk is nearly full: it takes sightings, but no more whole frames"
-                )
-            _write_durably(path, keyframe.jpeg)
+            require_room(self.folder, len(jpeg))
+            path.parent.mkdir(exist_ok=True)
+            _write_durably(path, jpeg)
         return size
 
     def store(

@@ -41,12 +41,9 @@ class FrameProjection:
         rays = seen[:, :2] / np.where(seen[:, 2:] > 1e-9, seen[:, 2:], np.nan)
         return (distort(self.camera, rays) + 0.5) / (self.camera.width, self.camera.height)
 
-    def pixel(self, across: float, down: float) -> tuple[float, float]:
-        return across * self.camera.width - 0.5, down * self.camera.height - 0.5
-
-    def to_ground(self, across: float, down: float) -> tuple[float, float]:
-        """Latitude and longitude."""
-        ray = undistort(self.camera, [self.pixel(across, down)])[0]
+    def to_ground(self, pixel: tuple[float, float]) -> tuple[float, float]:
+        """Latitude and longitude of one of the camera's pixels."""
+        ray = undistort(self.camera, [pixel])[0]
         east, north, scale = np.linalg.lstsq(self.metres_to_rays, np.append(ray, 1), rcond=None)[0]
         lat, lon = from_local(east / scale, north / scale, *self.origin)
         return float(lat), float(lon)

@@ -1,6 +1,7 @@
 """What has changed in an incident since a page last asked."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from gcs_server.errors import NotFound
 from gcs_server.fleet.fleet import AircraftRow, aircraft_rows
 from gcs_server.hits.dispatch import TeamRow, team_rows
 from gcs_server.hits.listing import HitRow, hit_rows
+from gcs_server.imagery.base_maps import MapRow, map_rows
 from gcs_server.incidents.incidents import IncidentRow, incident_rows
 from gcs_server.incidents.zones import ZoneRow, zone_rows
 from gcs_server.schema import Schema
@@ -41,6 +43,9 @@ class Changes(Schema):
     aircraft: list[AircraftRow] = Field(default_factory=list)
     zones: list[ZoneRow] = Field(default_factory=list)
     viewers: list[Viewer] = Field(default_factory=list)
+    maps: list[MapRow] = Field(default_factory=list)
+    alarms: list[str] = Field(default_factory=list)
+    """What is wrong with the station itself."""
     coverage_change: int = 0
     imagery_change: int = 0
     last_log_id: int = 0
@@ -65,6 +70,7 @@ class FootprintPage(Schema):
 @dataclass(frozen=True)
 class Feed:
     database: Database
+    alarms: list[Callable[[], str | None]] = field(default_factory=list)
     _viewing: dict[str, tuple[Viewer, float]] = field(default_factory=dict)
 
     def latest_change(self) -> int:
@@ -120,6 +126,8 @@ class Feed:
                 viewers=[
                     who for key, (who, at) in list(self._viewing.items()) if at > recent and key != user.id
                 ],
+                maps=map_rows(session),
+                alarms=[problem for alarm in self.alarms if (problem := alarm())],
                 coverage_change=incident.coverage_change,
                 imagery_change=incident.imagery_change,
                 last_log_id=session.scalar(select(func.max(LogEntry.id))) or 0,

@@ -14,8 +14,7 @@ class Attribution:
         self._session, self._aircraft = session, aircraft
         self._stamp = session.get(Incident, stamp_id) if stamp_id else None
         assigned = session.get(Incident, aircraft.incident_id) if aircraft.incident_id else None
-        wanted = self._stamp if aircraft.local else assigned
-        self.current = wanted if wanted and not wanted.closed_at else current_real_incident(session)
+        self.current = assigned if assigned and not assigned.closed_at else current_real_incident(session)
         if not aircraft.local and self.current is not assigned:
             aircraft.incident_id = self.current.id
             aircraft.reassigned_at = assigned.closed_at if assigned else None
@@ -23,8 +22,8 @@ class Attribution:
     def incident_id(self, time: datetime | None = None) -> str:
         """`time` is when it was seen, if that can be trusted. No clock moves anything into an exercise."""
         stamp, current, since = self._stamp, self.current, self._aircraft.reassigned_at
-        if self._aircraft.local:
-            return current.id
+        if self._aircraft.local:  # A scan is for the incident of its token, or else the newest real one.
+            return self._aircraft.incident_id or current.id
         if stamp:
             seen_since = time is not None and since is not None and time > since
             return current.id if seen_since and not current.exercise else stamp.id

@@ -42,7 +42,7 @@ def _place_batch(session: Writing, incident_id: str, stored: Sequence[Stored]) -
     for row, hit in moves:
         row.hit_id = hit.id
     summarise(session, incident_id, {*(rows[hit_id] for hit_id in touched), *(hit for _, hit in moves)})
-    _index_looks(session, incident_id, [sighting for sighting, _ in stored])
+    index_looks(session, incident_id, [sighting for sighting, _ in stored])
 
 
 def _revise(merger: Merger, sighting: Sighting, row: tables.Sighting, home: tables.Hit) -> None:
@@ -97,7 +97,7 @@ def _neighbourhood(
     return merger, rows
 
 
-def _index_looks(session: Writing, incident_id: str, sightings: Sequence[Sighting]) -> None:
+def index_looks(session: Writing, incident_id: str, sightings: Sequence[Sighting]) -> None:
     """Looks of earlier revisions stay: two things once seen in one frame are two things for good."""
     looks = {(look.frame_id, one.id): look.box for one in sightings for look in one.looks}
     session.upsert(

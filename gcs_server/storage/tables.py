@@ -3,7 +3,20 @@
 from datetime import datetime, timedelta, timezone
 from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Dialect, Double, ForeignKey, Index, String, Text, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    ColumnElement,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    String,
+    Text,
+    TypeDecorator,
+    or_,
+    select,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
@@ -221,6 +234,15 @@ class Picture(Table):
     jpeg: Mapped[bytes] = mapped_column(deferred=True)
 
 
+def pictures_in(incident_id: str) -> ColumnElement[bool]:
+    """Those of the incident's sightings, and those sent to it whose sighting has yet to arrive."""
+    sightings = select(Sighting.id)
+    return or_(
+        Picture.sighting_id.in_(sightings.where(Sighting.incident_id == incident_id)),
+        (Picture.incident_id == incident_id) & Picture.sighting_id.not_in(sightings),
+    )
+
+
 class Footprint(Table):
     __tablename__ = "footprints"
     __table_args__ = (Index("footprints_by_change", "incident_id", "change"),)
@@ -254,6 +276,16 @@ class Keyframe(Table):
     south: Mapped[float | None]
     east: Mapped[float | None]
     north: Mapped[float | None]
+
+
+class BaseMap(Table):
+    __tablename__ = "maps"
+    id: Mapped[Key]
+    name: Mapped[str]
+    bounds: Mapped[list[Any]]
+    min_zoom: Mapped[int]
+    max_zoom: Mapped[int]
+    attribution: Mapped[str]
 
 
 class LogEntry(Table):

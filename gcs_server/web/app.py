@@ -15,7 +15,18 @@ from starlette.types import Scope
 
 from gcs_server.station import Station
 from gcs_server.web.guards import Guards
-from gcs_server.web.routes import accounts, aircraft, deliveries, dispatch, feed, hits, imagery, incidents
+from gcs_server.web.routes import (
+    accounts,
+    aircraft,
+    deliveries,
+    dispatch,
+    feed,
+    hits,
+    imagery,
+    incidents,
+    sharing,
+    uploads,
+)
 from sweep_core.errors import InputError, SkysweepError
 
 DASHBOARD = Path(__file__).resolve().parents[1] / "static"
@@ -33,7 +44,18 @@ def create_app(station: Station | None = None, url: str = "") -> FastAPI:
         redoc_url=None,
     )
     app.state.station, app.state.url = station, url
-    for subject in (deliveries, feed, hits, imagery, dispatch, incidents, aircraft, accounts):
+    for subject in (
+        deliveries,
+        feed,
+        hits,
+        imagery,
+        dispatch,
+        incidents,
+        aircraft,
+        accounts,
+        sharing,
+        uploads,
+    ):
         app.include_router(subject.router, prefix="/api/v1")
     if DASHBOARD.is_dir():
         app.mount("/", _DashboardFiles(directory=DASHBOARD, html=True))

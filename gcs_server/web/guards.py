@@ -19,6 +19,7 @@ _FILE_ROUTES = re.compile(r"/api/v1/(maps|archives|uploads/\w+/files)")
 _HEADERS = {
     "content-security-policy": (
         "default-src 'self'; img-src 'self' blob: data:; worker-src 'self' blob:; object-src 'none'; "
+        "connect-src 'self' https:; "  # For an online map, where the user turns one on.
         "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
     ),
     "x-content-type-options": "nosniff",

@@ -65,13 +65,18 @@ class StationServer:
         with ExitStack() as cleanup:
             cleanup.callback(self._stop)
             self._station.incidents.ensure_one()
+            for left_over in self._station.scratch.iterdir():
+                left_over.unlink()
             with self._station.database.write() as session:
                 session.merge(Setting(name="url", value=self.url))
             self._thread.start()
             while not self._server.started:
                 self.check()
                 time.sleep(0.01)
-            cleanup.enter_context(offered_locally(self._station.fleet.local_credentials(self.local_url)))
+            access = self._station.fleet.local_credentials(self.local_url)
+            cleanup.enter_context(offered_locally(access))
+            cleanup.callback(self._station.uploads.stop)
+            self._station.uploads.start(self.local_url)
             self._cleanup = cleanup.pop_all()
         return self
 

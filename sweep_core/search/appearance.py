@@ -4,6 +4,8 @@ The bytes are the shares of eight hues and five greys in the thing itself, then 
 the ground around it. Nothing in it depends on the way up or the size of the picture.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,9 @@ _RING_PX = 4
 _ACROSS = (np.arange(_PATCH_PX) + 0.5 - _PATCH_PX / 2) / (_PATCH_PX / 2 - _RING_PX)
 _IN_BOX = (np.abs(_ACROSS)[:, None] < 1) & (np.abs(_ACROSS) < 1)
 _CENTRALITY = np.exp(-(_ACROSS[:, None] ** 2 + _ACROSS**2))[_IN_BOX]
+_LINEAR = ((np.arange(256, dtype=np.float32) / 255) ** 2.2).astype(np.float32)
+_BGR_TO_XYZ = np.array([(0.190, 0.376, 0.434), (0.072, 0.715, 0.213), (0.873, 0.109, 0.018)], np.float32)
+"""Relative to daylight white."""
 
 
 def describe(image: Image, box: Box) -> bytes:
@@ -34,7 +39,7 @@ def describe(image: Image, box: Box) -> bytes:
     patch = cv2.resize(region, (_PATCH_PX, _PATCH_PX), interpolation=cv2.INTER_AREA)
     if np.ptp(patch, axis=2).max() <= 2:
         return b""
-    lab = cv2.cvtColor(patch, cv2.COLOR_BGR2Lab).astype(np.float32)
+    lab = _lab(patch)
     inside, ring = lab[_IN_BOX], lab[~_IN_BOX]
 
     # Most of a box around a person is ground. A pixel counts by how unlike the ring of ground it is.
@@ -59,6 +64,12 @@ def difference(first: bytes, second: bytes) -> float | None:
     # Exposure changes between passes, so the ground's lightness counts for less than its colour.
     ground = (lightness / 300) ** 2 + (green_red / 80) ** 2 + (blue_yellow / 80) ** 2
     return min(1.0, float((hellinger + ground) ** 0.5))
+
+
+def _lab(patch: NDArray[Any]) -> NDArray[np.floating]:
+    """CIE Lab, scaled to 0-255. OpenCV's own conversion first spends 0.3 s on building tables."""
+    x, y, z = np.moveaxis(np.cbrt(_LINEAR[patch] @ _BGR_TO_XYZ.T + 0.003), 2, 0)
+    return np.clip(np.dstack([(116 * y - 16) * 2.55, 500 * (x - y) + 128, 200 * (y - z) + 128]), 0, 255)
 
 
 def _soft_histogram(

@@ -6,7 +6,12 @@ import cv2
 import numpy as np
 
 from sweep_core.geo.geodesy import from_local
+from sweep_core.geo.view import footprint
 from sweep_core.records.base import derived_id, random_id
+from sweep_core.records.camera import Camera
+from sweep_core.records.delivery import Keyframe
+from sweep_core.records.frame import Frame
+from sweep_core.records.pose import Pose
 from sweep_core.records.sighting import Look, Picture, Position, Sighting
 from sweep_core.search.appearance import describe
 
@@ -52,3 +57,30 @@ def pictures(sighting, colour=RED, revision=1):
 
 def revised(earlier, *place, **fields):
     return sighting(*place, id=earlier.id, revision=earlier.revision + 1, **fields)
+
+
+def keyframe(east_m=0.0, north_m=0.0, *, yaw_deg=0, figure_m=(5, 8), **fields):
+    """A nadir frame from 50 m, at 0.1 m a pixel, of green ground with a red square at `figure_m`."""
+    lat, lon = from_local(east_m, north_m, *ORIGIN)
+    pose = Pose(lat=float(lat), lon=float(lon), height_above_takeoff_m=50, yaw_deg=yaw_deg, pitch_deg=-90)
+    turn = np.radians(yaw_deg)
+    east, north = figure_m[0] - east_m, figure_m[1] - north_m
+    right, up = east * np.cos(turn) - north * np.sin(turn), east * np.sin(turn) + north * np.cos(turn)
+    x, y = round(320 + 10 * right), round(240 - 10 * up)
+    image = cv2.rectangle(
+        np.full((480, 640, 3), (70, 120, 100), np.uint8), (x - 8, y - 8), (x + 7, y + 7), RED, -1
+    )
+    camera = Camera(width=640, height=480, fx=500, fy=500, cx=319.5, cy=239.5)
+    fields = {
+        "frame_id": random_id(),
+        "time": datetime.now(timezone.utc),
+        "camera": camera,
+        "pose": pose,
+        **fields,
+    }
+    return Keyframe(jpeg=jpeg(image), **fields)
+
+
+def footprint_of(keyframe, **fields):
+    frame = Frame(keyframe.frame_id, None, "", time=keyframe.time, camera=keyframe.camera, pose=keyframe.pose)
+    return footprint(frame, **fields)

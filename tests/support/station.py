@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
-
 from support.cli import SKYSWEEP, skysweep
+
 from sweep_core.link.credentials import read_credentials
 from sweep_core.records.delivery import Delivery, Receipt
 

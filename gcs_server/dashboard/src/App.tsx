@@ -2,6 +2,7 @@ import {
   ClipboardList,
   Drone,
   Ellipsis,
+  HardDriveUpload,
   Images,
   LayoutGrid,
   Map,
@@ -21,6 +22,7 @@ import { IncidentPage } from "./pages/Incident";
 import { LogPage } from "./pages/Log";
 import { SettingsPage } from "./pages/Settings";
 import { TeamsPage } from "./pages/Teams";
+import { UploadsPage } from "./pages/Uploads";
 import { LineForm, Sheet } from "./parts/basics";
 import { HitPanel } from "./review/HitPanel";
 import { Queue } from "./review/Queue";
@@ -40,12 +42,16 @@ const PAGES: Record<Page, { label: string; icon: LucideIcon; view?: FunctionComp
   teams: { label: "Teams", icon: Users, view: TeamsPage },
   aircraft: { label: "Aircraft", icon: Drone, view: AircraftPage },
   log: { label: "Log", icon: ScrollText, view: LogPage },
+  uploads: { label: "Card", icon: HardDriveUpload, view: UploadsPage },
   incident: { label: "Incident", icon: ClipboardList, view: IncidentPage },
   settings: { label: "Settings", icon: Settings, view: SettingsPage },
   more: { label: "More", icon: Ellipsis, view: MorePage },
 };
 const PHONE_TABS: Page[] = ["hits", "map", "teams", "more"];
-const allowed = () => (Object.keys(PAGES) as Page[]).filter((name) => name !== "grid" || may("review"));
+const allowed = () =>
+  (Object.keys(PAGES) as Page[]).filter(
+    (name) => (name !== "grid" || may("review")) && (name !== "uploads" || may("operate")),
+  );
 
 export function App() {
   if (!session.value) return <SignIn />;

@@ -3,7 +3,7 @@ import { BellRing, Moon, Sun, TriangleAlert, Volume2, VolumeX, WifiOff, X } from
 import { useEffect } from "preact/hooks";
 import logo from "./logo.svg";
 import { Age, IconButton } from "./parts/basics";
-import { arrivals, heardAt, incident, incidentId, incidents, inTouch } from "./state/feed";
+import { alarms, arrivals, heardAt, incident, incidentId, incidents, inTouch } from "./state/feed";
 import { go } from "./state/navigation";
 import { failure, notice } from "./state/notices";
 import { dark, soundOn } from "./state/preferences";
@@ -86,6 +86,11 @@ export function Banners() {
           <IconButton icon={X} label="Close the message" onClick={() => (failure.value = null)} />
         </p>
       )}
+      {alarms.value.map((alarm) => (
+        <p>
+          <TriangleAlert /> <span>{alarm[0].toUpperCase() + alarm.slice(1)}</span>
+        </p>
+      ))}
       {elsewhere.slice(0, 1).map((one) => (
         <p>
           <span>

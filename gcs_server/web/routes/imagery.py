@@ -1,11 +1,24 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path, Response
+from fastapi import APIRouter, Depends, Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
+from gcs_server.hits.listing import HitRow
+from gcs_server.hits.marks import mark_person
+from gcs_server.imagery.base_maps import MapRow
 from gcs_server.imagery.keyframes import FrameRow
 from gcs_server.imagery.tiles import MAX_ZOOM, Tile
+from gcs_server.schema import Name, Schema
 from gcs_server.storage.tables import Keyframe
-from gcs_server.web.dependencies import MayView, TheStation, picture_response
+from gcs_server.web.dependencies import (
+    MayAdminister,
+    MayOperate,
+    MayReview,
+    MayView,
+    TheStation,
+    picture_response,
+)
+from gcs_server.web.transfers import received_file
 from sweep_core.records.base import Id, Latitude, Longitude
 
 router = APIRouter(tags=["imagery"])
@@ -43,3 +56,35 @@ def frame(incident_id: Id, frame_id: Id, station: TheStation, _: MayView) -> Res
     with station.database.read() as session:
         session.find(Keyframe, frame_id, incident_id)
     return picture_response(station.keyframes.path(frame_id).read_bytes())
+
+
+class Pixel(Schema):
+    x: float
+    y: float
+
+
+@router.post("/incidents/{incident_id}/frames/{frame_id}/marks")
+def mark(incident_id: Id, frame_id: Id, body: Pixel, station: TheStation, user: MayReview) -> HitRow:
+    return mark_person(station.keyframes, incident_id, frame_id, body.x, body.y, user)
+
+
+@router.delete("/incidents/{incident_id}/pictures", status_code=204)
+def purge(incident_id: Id, station: TheStation, user: MayAdminister) -> None:
+    station.purge_pictures(incident_id, user)
+
+
+@router.post("/maps")
+async def add_map(name: Name, request: Request, station: TheStation, user: MayOperate) -> MapRow:
+    """The body is an MBTiles, PMTiles or GeoTIFF file."""
+    async with received_file(request, station) as path:
+        return await run_in_threadpool(station.maps.add, path, name, user)
+
+
+@router.delete("/maps/{map_id}", status_code=204)
+def remove_map(map_id: Id, station: TheStation, user: MayOperate) -> None:
+    station.maps.remove(map_id, user)
+
+
+@router.get("/maps/{map_id}/{zoom}/{x}/{y}", response_class=Response)
+def map_tile(map_id: Id, tile: TheTile, station: TheStation, _: MayView) -> Response:
+    return picture_response(station.maps.tile(map_id, tile))

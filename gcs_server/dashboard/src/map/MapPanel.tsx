@@ -4,11 +4,11 @@ import { answer, api, forIncident, type Shapes } from "../api/client";
 import { AircraftChip } from "../pages/Aircraft";
 import { Confirm, Dialog, Empty, IconButton, LineForm } from "../parts/basics";
 import { CopyLine } from "../parts/sharing";
-import { incidentId, zones } from "../state/feed";
+import { incidentId, maps, zones } from "../state/feed";
 import { flying } from "../state/fleet";
 import { go, spot } from "../state/navigation";
 import { may } from "../state/session";
-import { clicked, draft, fitting, hiddenLayers, LAYERS } from "./controls";
+import { clicked, draft, fitting, hiddenLayers, LAYERS, onlineMap, OPENSTREETMAP } from "./controls";
 
 export function MapPanel() {
   const container = useRef<HTMLDivElement>(null);
@@ -27,6 +27,7 @@ export function MapPanel() {
           It needs a browser with WebGL 2. Everything else works without it.
         </Empty>
       )}
+      <Credit />
       <div class="aloft">
         {flying.value.map((one) => (
           <AircraftChip key={one.id} aircraft={one} />
@@ -53,6 +54,14 @@ export function MapPanel() {
       {choosing && <LayerChoice onClose={() => setChoosing(false)} />}
     </section>
   );
+}
+
+function Credit() {
+  const credits = [
+    onlineMap.value === OPENSTREETMAP && "© OpenStreetMap contributors",
+    ...maps.value.map((one) => !hiddenLayers.value.includes(one.id) && one.attribution),
+  ].filter(Boolean);
+  return credits.length ? <p class="credit">{credits.join(" · ")}</p> : null;
 }
 
 function Spot() {
@@ -102,12 +111,28 @@ function LayerChoice({ onClose }: { onClose: () => void }) {
   return (
     <Dialog title="Layers" onClose={onClose}>
       <div>
-        {Object.entries(LAYERS).map(([name, label]) => (
+        {[...Object.entries(LAYERS), ...maps.value.map(({ id, name }) => [id, name])].map(([name, label]) => (
           <label class="check">
             <input type="checkbox" checked={!hidden.includes(name)} onChange={() => toggle(name)} /> {label}
           </label>
         ))}
+        <label class="check">
+          <input
+            type="checkbox"
+            checked={!!onlineMap.value}
+            onChange={() => (onlineMap.value = onlineMap.value ? null : OPENSTREETMAP)}
+          />
+          Online map, which tells its provider where you look
+        </label>
       </div>
+      {onlineMap.value && (
+        <input
+          type="url"
+          aria-label="Tile address of the online map"
+          value={onlineMap.value}
+          onChange={(event) => (onlineMap.value = event.currentTarget.value || null)}
+        />
+      )}
       <p class="quiet">
         Tinted ground was in a frame that the detector searched. That does not prove it empty.
       </p>

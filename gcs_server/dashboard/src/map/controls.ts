@@ -11,6 +11,9 @@ export const LAYERS = {
   dismissed: "Dismissed hits",
 };
 export const hiddenLayers = remembered<string[]>("hidden-layers", ["footprints"]);
+export const OPENSTREETMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png";
+/** A tile address that this browser's user has turned on. Nothing else ever leaves the station's network. */
+export const onlineMap = remembered<string | null>("online-map", null);
 /** The map keeps everything in view until the user moves it. */
 export const fitting = signal(true);
 export const clicked = signal<Point | null>(null);

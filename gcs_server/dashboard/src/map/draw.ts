@@ -6,13 +6,14 @@ import workerUrl from "maplibre-gl/dist/maplibre-gl-worker.mjs?worker&url";
 import "maplibre-gl/dist/maplibre-gl.css";
 import { located } from "../api/client";
 import { footprints } from "../state/coverage";
-import { aircraft, hits, imageryChange, incidentId, teams, zones } from "../state/feed";
+import { aircraft, hits, incidentId, teams, zones } from "../state/feed";
 import { flying, isSilent } from "../state/fleet";
 import { focus } from "../state/navigation";
 import { dark } from "../state/preferences";
 import { open, ranked, selected } from "../state/review";
 import { clicked, draft, fitting, hiddenLayers } from "./controls";
 import { feature, flights, gridFeatures, hitFeatures, line, polygon } from "./features";
+import { keepImagery } from "./imagery";
 import { backdrop, mapImages, mapStyle, type SourceName } from "./style";
 
 maplibre.setWorkerUrl(workerUrl);
@@ -27,6 +28,8 @@ export function showMap(container: HTMLElement) {
     maxPitch: 0,
     fadeDuration: 0,
     attributionControl: false,
+    // OpenStreetMap's servers want to know which site is asking.
+    transformRequest: (url) => ({ url, referrerPolicy: "strict-origin" }),
   });
   map.addControl(new maplibre.NavigationControl(), "top-right");
   map.addControl(new maplibre.ScaleControl(), "bottom-right");
@@ -97,32 +100,6 @@ function keepFeatures(map: maplibre.Map) {
   });
   map.on("moveend", () => show("grid", gridFeatures(map.getBounds())));
   show("grid", gridFeatures(map.getBounds()));
-}
-
-function keepImagery(map: maplibre.Map) {
-  const groundOf = computed(() =>
-    imageryChange.value && !hiddenLayers.value.includes("ground") ? incidentId.value : null,
-  );
-  effect(() => {
-    if (!groundOf.value) return;
-    const tiles = [`${location.origin}/api/v1/incidents/${groundOf.value}/ground/{z}/{x}/{y}`];
-    map.addSource("ground", { type: "raster", tiles, tileSize: 256, minzoom: 12, maxzoom: 22 });
-    map.addLayer(
-      { id: "ground", type: "raster", source: "ground", paint: { "raster-fade-duration": 0 } },
-      "haze",
-    );
-    // Only once the last tiles have come, or a slow station would never finish a picture.
-    let drawn = imageryChange.peek();
-    const timer = setInterval(() => {
-      if (drawn === imageryChange.peek() || !map.isSourceLoaded("ground")) return;
-      drawn = imageryChange.peek();
-      map.refreshTiles("ground");
-    }, 2000);
-    return () => {
-      clearInterval(timer);
-      map.removeLayer("ground").removeSource("ground");
-    };
-  });
 }
 
 function keepLook(map: maplibre.Map) {
@@ -198,7 +175,7 @@ function keepCamera(map: maplibre.Map) {
     if (!bounds || !map.getContainer().clientWidth) return;
     if (fitted && !force && shown.contains(bounds.getSouthWest()) && shown.contains(bounds.getNorthEast()))
       return;
-    map.fitBounds(bounds, { padding: 44, maxZoom: 18.5, animate: fitted, duration: 600, linear: true });
+    map.fitBounds(bounds, { padding: 28, maxZoom: 18.5, animate: fitted, duration: 600, linear: true });
     fitted = true;
   }
   throttled(extent, 800, () => fit(false));

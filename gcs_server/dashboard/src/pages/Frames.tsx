@@ -1,10 +1,13 @@
-import { ChevronLeft, ChevronRight, Images, X } from "lucide-preact";
+import { ChevronLeft, ChevronRight, Crosshair, Images, X } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { answer, api } from "../api/client";
 import { Empty, IconButton, useKeys, useLoaded } from "../parts/basics";
 import { Zoomable } from "../parts/Picture";
-import { imageryChange, incidentId } from "../state/feed";
+import { applyHits, imageryChange, incidentId } from "../state/feed";
 import { spot } from "../state/navigation";
+import { attempt, tell } from "../state/notices";
+import { open } from "../state/review";
+import { may } from "../state/session";
 import { clock } from "../words";
 
 export function FramesPage() {
@@ -24,6 +27,19 @@ export function FramesPage() {
   useEffect(() => {
     if (frames?.[index + 1]) new Image().src = url(frames[index + 1].frame_id);
   }, [frame?.frame_id]);
+  const [marking, setMarking] = useState(false);
+  async function mark(x: number, y: number) {
+    setMarking(false);
+    const path = { incident_id, frame_id: frame!.frame_id };
+    const hit = await answer(
+      api.POST("/api/v1/incidents/{incident_id}/frames/{frame_id}/marks", {
+        params: { path },
+        body: { x, y },
+      }),
+    );
+    applyHits([hit]);
+    tell(`${hit.name} is marked as a person`, [["Open", () => open(hit)]]);
+  }
   const side = frame ? frame.width / 25 : 0;
   return (
     <div class="frames">
@@ -31,12 +47,22 @@ export function FramesPage() {
         <h2>{spot.value ? "Pictures of one spot" : "Frames"}</h2>
         {spot.value && <IconButton icon={X} label="Show every frame" onClick={() => (spot.value = null)} />}
         <span class="spacer" />
+        {frame && may("review") && (
+          <button
+            class={marking ? "primary" : ""}
+            aria-pressed={marking}
+            onClick={() => setMarking(!marking)}
+          >
+            <Crosshair /> {marking ? "Now click the person" : "Mark a missed person"}
+          </button>
+        )}
       </header>
       {frame ? (
         <>
           <Zoomable
             key={frame.frame_id}
             src={url(frame.frame_id)}
+            onPick={marking ? (x, y) => attempt(() => mark(x, y)) : undefined}
             alt={`Frame ${index + 1}`}
             box={frame.spot && [frame.spot[0] - side / 2, frame.spot[1] - side / 2, side, side]}
           />

@@ -1,15 +1,21 @@
-import { answer, api, forIncident, type Shapes } from "../api/client";
-import { Card, LineForm, Sheet } from "../parts/basics";
+import { Download, Printer } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { answer, api, forIncident, located, type Shapes } from "../api/client";
+import { Card, Confirm, LineForm, Sheet } from "../parts/basics";
+import { ImportButton } from "../parts/FileButton";
 import { incident, incidentId, incidents } from "../state/feed";
 import { attempt } from "../state/notices";
+import { ranked } from "../state/review";
 import { may } from "../state/session";
-import { clock } from "../words";
+import { clock, count } from "../words";
 
 export function IncidentPage() {
   return (
     <Sheet title="Incident">
       <div class="cards">
         <Incidents />
+        <Handover />
+        {may("administer") && <Purge />}
       </div>
     </Sheet>
   );
@@ -62,6 +68,75 @@ function Incidents() {
           </LineForm>
         </>
       )}
+    </Card>
+  );
+}
+
+function Handover() {
+  const [hits, setHits] = useState("not_dismissed");
+  const base = `/api/v1/incidents/${incidentId.value}`;
+  const unlocated = ranked.value.filter((hit) => !located(hit)).length;
+  return (
+    <>
+      <Card
+        title="Hand over"
+        hint="The report is made to be printed. An archive holds the whole incident, for another station."
+      >
+        <div class="row">
+          <a class="button primary" href={`${base}/report`} target="_blank">
+            <Printer /> Handover report
+          </a>
+          {may("archive") && (
+            <a class="button" href={`${base}/archive`} download>
+              <Download /> Save an archive
+            </a>
+          )}
+          {may("operate") && (
+            <ImportButton
+              label="Open an archive"
+              path="archives"
+              accept=".zip"
+              onDone={({ id }: Shapes["Created"]) => (incidentId.value = id)}
+            />
+          )}
+        </div>
+      </Card>
+      <Card title="Export hits" hint="GeoJSON is the one for CalTopo.">
+        <select aria-label="Which hits" value={hits} onChange={(event) => setHits(event.currentTarget.value)}>
+          <option value="not_dismissed">All that are not dismissed</option>
+          <option value="people">People only</option>
+          <option value="all">Every hit</option>
+        </select>
+        <div class="row">
+          {["GeoJSON", "KML", "GPX", "CSV"].map((form) => (
+            <a class="button" href={`${base}/exports/${form.toLowerCase()}?hits=${hits}`} download>
+              {form}
+            </a>
+          ))}
+        </div>
+        {unlocated > 0 && (
+          <p class="warning">
+            {count(unlocated, "hit")} with no position can go only in the CSV and the report.
+          </p>
+        )}
+      </Card>
+    </>
+  );
+}
+
+function Purge() {
+  return (
+    <Card
+      title="Purge pictures"
+      hint="Erases this incident's pictures and frames from the station. Its hits and log stay."
+    >
+      <Confirm
+        label="Purge pictures"
+        question={`Every picture and frame of ${incident.value?.name} will be erased for good.`}
+        action={() =>
+          answer(api.DELETE("/api/v1/incidents/{incident_id}/pictures", forIncident(incidentId.value!)))
+        }
+      />
     </Card>
   );
 }

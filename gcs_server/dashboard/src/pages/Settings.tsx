@@ -1,8 +1,10 @@
 import { useState } from "preact/hooks";
 import { answer, api, type Shapes } from "../api/client";
 import { Card, Confirm, LineForm, Sheet, useLoaded } from "../parts/basics";
+import { ImportButton } from "../parts/FileButton";
 import { InvitationDialog, type Invitation } from "../parts/sharing";
-import { lastLogId } from "../state/feed";
+import { lastLogId, maps } from "../state/feed";
+import { tell } from "../state/notices";
 import { may, session, signOut } from "../state/session";
 import { clock } from "../words";
 
@@ -22,6 +24,7 @@ export function SettingsPage() {
         <Card title={user.name} hint={`This browser is signed in as ${user.role}.`}>
           <Confirm label="Sign out" question="To sign in again you will need a new link." action={signOut} />
         </Card>
+        {may("operate") && <Maps />}
         {may("administer") && <Accounts />}
       </div>
     </Sheet>
@@ -68,6 +71,38 @@ function Accounts() {
         </select>
       </LineForm>
       {invitation && <InvitationDialog invitation={invitation} onClose={() => setInvitation(undefined)} />}
+    </Card>
+  );
+}
+
+function Maps() {
+  return (
+    <Card title="Maps" hint="Raster MBTiles or PMTiles, or a GeoTIFF orthophoto. They work with no internet.">
+      <ul class="list">
+        {maps.value.map((one) => (
+          <li key={one.id}>
+            <span class="about">
+              <strong>{one.name}</strong>
+              <small>
+                Zoom {one.min_zoom} to {one.max_zoom}
+              </small>
+            </span>
+            <Confirm
+              label="Remove"
+              question={`Remove the map ${one.name}?`}
+              action={() =>
+                answer(api.DELETE("/api/v1/maps/{map_id}", { params: { path: { map_id: one.id } } }))
+              }
+            />
+          </li>
+        ))}
+      </ul>
+      <ImportButton
+        label="Import a map"
+        path="maps"
+        accept=".mbtiles,.pmtiles,.tif,.tiff"
+        onDone={({ name }: Shapes["MapRow"]) => tell(`Imported ${name}`)}
+      />
     </Card>
   );
 }

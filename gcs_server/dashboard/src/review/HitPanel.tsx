@@ -74,7 +74,7 @@ export function HitPanel() {
                   aria-pressed={hit.verdict === verdict}
                   onClick={(event) => event.detail < 2 && judgeSelected(verdict)}
                 >
-                  <Icon /> {label} <kbd aria-hidden="true">{key}</kbd>
+                  <Icon /> {label}
                 </button>
               ))}
             </div>
@@ -102,18 +102,17 @@ function Body({ hit }: { hit: Hit }) {
           <TriangleAlert /> Reviewers disagree. The more cautious verdict stands until somebody decides.
         </p>
       )}
-      <HitPictures hit={hit} detail={detail} sighting={chosen} />
-      <dl class="facts">
-        <Fact
-          name={hit.kind === "movement" ? "Movement" : "Score"}
-          value={percent(shown?.score ?? hit.score)}
-        />
-        <Fact name="Within" value={hit.radius_m ? metres(hit.radius_m) : "Unknown"} />
-        <Fact
-          name={shown?.time_trusted === false ? "Seen (clock unsure)" : "Seen"}
-          value={clock(shown?.time ?? hit.seen_at)}
-        />
-      </dl>
+      <div class="evidence">
+        <HitPictures hit={hit} detail={detail} sighting={chosen} />
+        <dl class="facts">
+          <Fact
+            name={hit.kind === "movement" ? "Movement" : "Score"}
+            value={percent(shown?.score ?? hit.score)}
+          />
+          <Fact name="Within" value={hit.radius_m ? metres(hit.radius_m) : "Unknown"} />
+          <Fact name="Seen" value={clock(shown?.time ?? hit.seen_at)} />
+        </dl>
+      </div>
       {others.length > 0 && (
         <p class="info">
           <Eye /> Also open with {others.join(", ")}
@@ -122,6 +121,7 @@ function Body({ hit }: { hit: Hit }) {
       {hit.kind === "movement" && (
         <p class="info">Something kept moving here in haze. The detector saw no person.</p>
       )}
+      {shown?.time_trusted === false && <p class="quiet">The camera's clock or time zone is unsure.</p>}
       {hit.staged && <p class="info">In a staging zone, so it ranks lower.</p>}
       {(hit.verdict === "person" || hit.verdict === "unsure" || hit.team_id) && <Dispatch hit={hit} />}
       {detail && (
@@ -212,11 +212,11 @@ function Position({ hit, detail }: { hit: Hit; detail: Detail }) {
       <div class="row">
         {onPhone.value && (
           <button onClick={() => (go("map", null), (focus.value = place))}>
-            <MapPin /> Show on the map
+            <MapPin /> Map
           </button>
         )}
         <button onClick={() => ((spot.value = place), go("frames"))}>
-          <ScanSearch /> All pictures of this spot
+          <ScanSearch /> Pictures of this spot
         </button>
       </div>
     </>

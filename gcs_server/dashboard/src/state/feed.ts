@@ -14,6 +14,8 @@ export const loaded = signal(false);
 export const teams = signal<Shapes["TeamRow"][]>([]);
 export const aircraft = signal<Shapes["AircraftRow"][]>([]);
 export const zones = signal<Shapes["ZoneRow"][]>([]);
+export const maps = signal<Shapes["MapRow"][]>([]);
+export const alarms = signal<string[]>([]);
 export const viewers = signal<Shapes["Viewer"][]>([]);
 export const coverageChange = signal(0);
 export const imageryChange = signal(0);
@@ -68,6 +70,8 @@ function apply(changes: Shapes["Changes"]) {
   update(teams, changes.teams);
   update(aircraft, changes.aircraft);
   update(zones, changes.zones);
+  update(maps, changes.maps);
+  update(alarms, changes.alarms);
   update(viewers, changes.viewers);
   coverageChange.value = changes.coverage_change;
   imageryChange.value = changes.imagery_change;

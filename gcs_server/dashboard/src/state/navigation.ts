@@ -3,7 +3,17 @@ import type { Point } from "../api/client";
 import { selectedId } from "./feed";
 
 export type Page =
-  "hits" | "map" | "grid" | "frames" | "teams" | "aircraft" | "log" | "incident" | "settings" | "more";
+  | "hits"
+  | "map"
+  | "grid"
+  | "frames"
+  | "teams"
+  | "aircraft"
+  | "log"
+  | "uploads"
+  | "incident"
+  | "settings"
+  | "more";
 export const page = signal<Page>("hits");
 /** Where the map was last asked to go. */
 export const focus = signal<Point | null>(null);

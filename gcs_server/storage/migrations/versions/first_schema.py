@@ -45,6 +45,16 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "maps",
+        sa.Column("id", sa.String(length=16), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("bounds", sa.JSON(), nullable=False),
+        sa.Column("min_zoom", sa.Integer(), nullable=False),
+        sa.Column("max_zoom", sa.Integer(), nullable=False),
+        sa.Column("attribution", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "settings",
         sa.Column("name", sa.String(length=40), nullable=False),
         sa.Column("value", sa.Text(), nullable=False),

@@ -1,0 +1,1 @@
+"""An incident, for other people and tools: exports, TAK, the handover report and the archive."""

@@ -1,0 +1,1 @@
+"""Flights dropped on the page, and the scans that search them."""

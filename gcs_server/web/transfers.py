@@ -1,0 +1,36 @@
+"""Files that come in a request's body, and files that go out as downloads."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import anyio
+from fastapi import Request
+
+from gcs_server.station import Station
+from gcs_server.storage.files import require_room
+from sweep_core.errors import InputError
+from sweep_core.records.base import random_id
+
+
+@asynccontextmanager
+async def received_file(request: Request, station: Station) -> AsyncIterator[Path]:
+    """The body in a file, which is deleted afterwards unless it has been moved."""
+    if "content-length" not in request.headers:
+        raise InputError("a file needs a Content-Length, so that the station can tell whether it has room")
+    require_room(station.scratch, int(request.headers["content-length"]))
+    path = station.scratch / random_id()
+    try:
+        async with await anyio.open_file(path, "wb") as file:
+            async for chunk in request.stream():
+                await file.write(chunk)
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def download_headers(title: str, suffix: str) -> dict[str, str]:
+    name = re.sub(r"[^\w-]+", "-", title).strip("-") or "incident"
+    return {"content-disposition": f"attachment; filename*=UTF-8''{quote(name)}.{suffix}"}

@@ -1,0 +1,47 @@
+import time
+
+from sweep_core.inference.library import set_default
+
+
+def settled(api, incident_id, *passing):
+    while (upload := api.call("GET", f"/incidents/{incident_id}/uploads")[0])["state"] in passing:
+        time.sleep(0.2)
+    return upload
+
+
+def test_an_upload_is_searched_for_its_own_incident_after_a_cancel(
+    station, api, shared_data, coco_bundle, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SKYSWEEP_HOME", str(tmp_path / "home"))
+    set_default(str(coco_bundle))
+    drill_id = station.incidents.open("Drill", exercise=True)
+    path = f"/uploads/{api.call('POST', f'/incidents/{drill_id}/uploads', name='Card')['id']}"
+    photo = (shared_data / "people/unicamp/images/test/DJI_0083_58.jpg").read_bytes()
+    for name, data in {"DCIM/Höhe 1.JPG": photo, "DCIM/cut.jpg": photo[:300]}.items():
+        api.client.post(f"{path}/files", params={"name": name}, content=data).raise_for_status()
+
+    api.call("POST", f"{path}/search")
+    settled(api, drill_id, "queued")
+    api.call("POST", f"{path}/cancel")
+    assert settled(api, drill_id)["state"] == "cancelled"
+
+    api.call("POST", f"{path}/search")
+    done = settled(api, drill_id, "queued", "searching")
+    assert (done["state"], done["frames"], [one["file"] for one in done["skipped"]]) == (
+        "done",
+        1,
+        ["DCIM/cut.jpg"],
+    )
+    assert len(api.hits(drill_id)) == done["hits"] > 0
+    assert not list(station.folder.rglob("*.JPG"))
+
+
+def test_file_names_stay_inside_the_upload(station, incident_id, api):
+    path = f"/uploads/{api.call('POST', f'/incidents/{incident_id}/uploads', name='Card')['id']}"
+    send = lambda name: api.client.post(f"{path}/files", params={"name": name}, content=b"x").status_code  # noqa: E731
+    assert {
+        send(name) for name in ("../x", "/x", "a/../../x", "C:x", "a\\..\\x", "", "NUL.jpg", "x" * 300)
+    } == {422}
+    assert [send(name) for name in ("a.jpg", "a.jpg", "a.jpg/b.jpg")] == [204, 409, 409]
+    api.call("DELETE", path)
+    assert [*station.scratch.iterdir(), *(station.folder / "uploads").iterdir()] == []
