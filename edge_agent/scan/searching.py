@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from edge_agent.pipeline.search import Findings, FrameSearch
 from edge_agent.sources.pending import PendingFrame, Skipped
+from sweep_core.errors import SkysweepError
 from sweep_core.geo.terrain import Terrain
 from sweep_core.inference.detector import Detector
 from sweep_core.inference.library import choose_bundle
@@ -76,7 +77,18 @@ def search_recording(
     """A video's last frame comes twice, the second time with the last word on what was tracked."""
 
     def prepare(pending: PendingFrame | Skipped) -> tuple[Searched | Skipped, bool]:
-        frame = pending if isinstance(pending, Skipped) else pending.decode()
+        """The result, and whether it is a video's frame that is still to be searched in its turn."""
+        if isinstance(pending, Skipped):
+            return pending, False
+        try:
+            return decode_and_search(pending)
+        except SkysweepError:
+            raise
+        except Exception as error:  # One strange file must not keep the rest of the card from being searched.
+            return Skipped(pending.name, f"searching it failed: {' '.join(repr(error).split())}"), False
+
+    def decode_and_search(pending: PendingFrame) -> tuple[Searched | Skipped, bool]:
+        frame = pending.decode()
         if isinstance(frame, Skipped):
             return frame, False
         search = searches[frame.spectrum]

@@ -13,6 +13,7 @@ from support.pasted_people import paste
 from support.photos import write_dji_photo
 from support.station import PHONE, chromium
 
+from edge_agent.pipeline.search import FrameSearch
 from edge_agent.scan import report
 from edge_agent.scan.progress import ScanProgress
 from edge_agent.scan.run import ScanSettings, scan
@@ -147,6 +148,16 @@ def test_a_person_in_a_video_is_one_hit_from_few_searched_frames(scene, card, co
         assert row["bbox"][0] + row["bbox"][2] / 2 == pytest.approx(450 - 4 * row["frame"], abs=10)
     rows = read(scanned(card, coco_bundle, every_frame=True), "detections.json")
     assert {row["frame"] for row in rows} == set(range(40))
+
+
+def test_a_fault_in_searching_one_photo_leaves_the_others_searched(scene, card, coco_bundle, monkeypatch):
+    for name, width in (("a.png", WIDTH), ("b.png", 333), ("c.png", WIDTH)):
+        cv2.imwrite(str(card / name), scene()[:, :width])
+    monkeypatch.setattr(
+        FrameSearch, "footprints", lambda _, frame, view: [] * (1 // (frame.image.shape[1] - 333))
+    )
+    summary = read(scanned(card, coco_bundle), "summary.json")
+    assert (summary["frames"], [entry["file"] for entry in summary["skipped"]]) == (2, ["b.png"])
 
 
 class Watcher(ScanProgress):
