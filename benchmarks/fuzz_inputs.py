@@ -34,7 +34,12 @@ def seeds(suffix: str, path: Path) -> list[bytes]:
         xmp |= {"LRFTargetDistance": 80, "CalibratedOpticalCenterX": 273, "CalibratedOpticalCenterY": 182}
         exif = {"DigitalZoomRatio": 2, "FocalLength": 4.5, "GPSAltitude": 30, "GPSTimeStamp": (1, 2, 3)}
         return [photos.write_dji_photo(path, np.zeros((8, 8, 3), np.uint8), xmp=xmp, exif=exif).read_bytes()]
-    writers = {".tlog": flights.write_tlog, ".bin": flights.write_dataflash, ".csv": flights.write_csv_log}
+    writers = {
+        ".tlog": flights.write_tlog,
+        ".bin": flights.write_dataflash,
+        ".ulg": flights.write_ulog,
+        ".csv": flights.write_csv_log,
+    }
     if suffix in writers:
         return [writers[suffix](path, seconds=1).read_bytes()]
     if suffix == ".toml":
@@ -43,7 +48,6 @@ def seeds(suffix: str, path: Path) -> list[bytes]:
         ]
     pattern, size = {
         ".srt": ("srt/*.[sS][rR][tT]", 700),
-        ".ulg": ("logs/*.ulg", 90_000),
         ".json": ("cuav/*.json", 999),
     }[suffix]
     return [sample.read_bytes()[:size] for sample in DATA.glob(pattern)]

@@ -84,7 +84,7 @@ def speed(folder: Path) -> None:
             axis=0
         )
         print(
-            f"{name}: {bare.__name__} {rounds[0]:.2f} s, Skysweep {rounds[1]:.2f} s, ratio {rounds[1] / rounds[0]:.2f}"
+            f"{name}: bare {rounds[0]:.2f} s, Skysweep {rounds[1]:.2f} s, ratio {rounds[1] / rounds[0]:.2f}"
         )
 
 

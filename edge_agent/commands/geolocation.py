@@ -1,12 +1,9 @@
 """`skysweep locate`, `inspect`, `calibrate` and `prepare`."""
 
-import csv
-import io
 import json
 import math
-import sys
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated
 
 import typer
 
@@ -35,6 +32,7 @@ def locate(
     """Print where on the ground the given pixels lie, each with its 90% radius."""
     from edge_agent.geolocation.points import geometries, locate_points, read_points
     from edge_agent.sources.recorded import Recording
+    from sweep_core.formats.printed_table import as_text, stdout_table
     from sweep_core.geo.terrain import find_terrain
 
     rows, terrain = read_points(points), find_terrain(dem)
@@ -49,8 +47,7 @@ def locate(
     for (image, _), geometry in known.items():
         for note in () if isinstance(geometry, str) else geometry.notes:
             typer.echo(f"{image}: {note}", err=True)
-    table = csv.writer(_utf8_stdout(), lineterminator="\n")
-    table.writerow(("image", "x", "y", "lat", "lon", "alt_m", "radius_m"))
+    write_row = stdout_table(("image", "x", "y", "lat", "lon", "alt_m", "radius_m"))
     for row, place in zip(rows, places, strict=True):
         cells = ["", "", "", ""]
         if isinstance(place, str):
@@ -65,7 +62,7 @@ def locate(
                 "" if alt_m is None else f"{alt_m:.2f}",
                 f"{place.radius_m:.2f}",
             ]
-        table.writerow((_as_text(row.image), f"{row.x:.10g}", f"{row.y:.10g}", *cells))
+        write_row((as_text(row.image), f"{row.x:.10g}", f"{row.y:.10g}", *cells))
     if any(isinstance(place, str) for place in places):
         raise typer.Exit(EXIT_SOME_INPUT_SKIPPED)
 
@@ -111,7 +108,7 @@ def calibrate(
     if out:
         out.write_text(tomli_w.dumps(fields), encoding="utf-8")
     else:
-        _utf8_stdout().write(tomli_w.dumps(fields))
+        typer.echo(tomli_w.dumps(fields).encode(), nl=False)
     typer.echo(
         f"the clicks scattered by {found.scatter_before_m:.1f} m, and now by {found.scatter_m:.1f} m",
         err=True,
@@ -135,17 +132,5 @@ def prepare(
     from edge_agent.geolocation.prepare import CREDIT, fetch_tiles, places_of, tiles_around
 
     for path in fetch_tiles(tiles_around(places_of(area)), source, lambda line: typer.echo(line, err=True)):
-        print(path, file=_utf8_stdout())
+        typer.echo(path)
     typer.echo(CREDIT, err=True)
-
-
-def _utf8_stdout() -> TextIO:
-    """Windows would write a redirected table in its own code page, which lacks most alphabets."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
-    return sys.stdout
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a name that begins like a formula."""
-    return f"./{name}" if name.startswith(("=", "+", "-", "@")) else name

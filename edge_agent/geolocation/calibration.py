@@ -113,7 +113,9 @@ class _Problem:
 
         def residuals(change: Floats) -> Floats:
             gaps_m, off_survey_m = self._gaps_m(self._changed(start, turn_deg, change), change[4])
-            return np.r_[gaps_m.ravel() / CLICK_SIGMA_M, off_survey_m / SURVEY_SIGMA_M, change / PRIOR_SIGMAS]
+            return np.concatenate(
+                [gaps_m.ravel() / CLICK_SIGMA_M, off_survey_m / SURVEY_SIGMA_M, change / PRIOR_SIGMAS]
+            )
 
         change = np.zeros(len(STEPS))
         now = residuals(change)

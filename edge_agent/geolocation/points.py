@@ -103,7 +103,8 @@ def _rays(points: Sequence[Point], known: dict[tuple[str, int], Geometry | str])
             rays.update(dict.fromkeys(own, reason))
             continue
         pixels = np.array([(points[row].x, points[row].y) for row in own])
-        inside = ((pixels >= -EDGE_SLACK_PX) & (pixels <= np.add(geometry.size, EDGE_SLACK_PX))).all(axis=1)
+        within = (pixels >= -EDGE_SLACK_PX) & (pixels <= np.add(geometry.size, EDGE_SLACK_PX))
+        inside = within[:, 0] & within[:, 1]
         outside = "the pixel is outside the image, which is {}x{}".format(*geometry.size)
         through = rays_through(geometry.camera, geometry.pose, np.where(inside[:, None], pixels, 0))
         rays.update((row, ray if ok else outside) for row, ray, ok in zip(own, through, inside, strict=True))

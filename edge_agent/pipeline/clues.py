@@ -66,10 +66,8 @@ class Clues:
             found = _blobs(measure(small, near_m * step), near_m * step, far_m * step)
             found = Detections(found.xyxy * np.float32(step), found.scores)
             centres = found.centres[:, None]
-            known = (
-                ((centres >= people.xyxy[:, :2]) & (centres <= people.xyxy[:, 2:])).all(axis=2).any(axis=1)
-            )
-            yield name, found[~known][:MAX_PER_FRAME]
+            within = (centres >= people.xyxy[:, :2]) & (centres <= people.xyxy[:, 2:])
+            yield name, found[np.flatnonzero(~(within[..., 0] & within[..., 1]).any(axis=1))][:MAX_PER_FRAME]
 
 
 def _metres_per_pixel(frame: Frame, terrain: Terrain | None) -> tuple[float, float]:
@@ -98,7 +96,7 @@ def _likeness(colour: str, image: Image, _: float) -> Strength:
     hue, saturation, brightness = cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2HSV_FULL))
     apart_deg = np.abs((np.arange(256) * 360 / 256 - _hue_deg(colour) + 180) % 360 - 180)
     tolerance_deg = HUE_TOLERANCE_DEG.get(colour.lower(), USUAL_HUE_TOLERANCE_DEG)
-    alike = cv2.LUT(hue, (apart_deg <= tolerance_deg).astype(np.uint8))
+    alike = cv2.LUT(hue, (apart_deg <= tolerance_deg).astype(np.uint8)) > 0
     strength: NDArray[Any] = saturation * (
         alike & (saturation >= MIN_SATURATION) & (brightness >= MIN_BRIGHTNESS)
     )

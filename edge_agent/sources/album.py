@@ -83,8 +83,8 @@ class Album:
 
     def _placed(self, index: int, geometry: Geometry) -> Geometry:
         if geometry.pose and geometry.has_angles:
-            pose, notes = checked(geometry.pose, self._comparisons(index, geometry, geometry.pose))
-            return replace(geometry, pose=pose, notes=geometry.notes + notes)
+            sound, notes = checked(geometry.pose, self._comparisons(index, geometry, geometry.pose))
+            return replace(geometry, pose=sound, notes=geometry.notes + notes)
         logs = self._companions.logs(self._folder)
         if not logs:
             return geometry
@@ -165,7 +165,7 @@ class Album:
                     whole_seconds and geometry.stamp.unix_s % 1 == 0,
                 )
         shots.sort(key=lambda shot: shot[:2])
-        shift_s = zone_shift_s(logs, [time_s for time_s, _, _ in shots])
+        shift_s = zone_shift_s(logs, [time_s for time_s, _, _ in shots], zoned)
         sigma_s = (WHOLE_SECOND_SIGMA_S if whole_seconds else 0) if zoned else UNZONED_CLOCK_SIGMA_S
         for log in logs:
             guessed = shift_s is not None and log.start_unix_s is not None
@@ -176,7 +176,14 @@ class Album:
                 else []
             )
             offset_s = (shift_s or 0) - (log.start_unix_s or 0)
-            start = Alignment(log, mount_for(log, self._camera_file), offset_s, sigma_s, notes=tuple(notes))
+            start = Alignment(
+                log,
+                mount_for(log, self._camera_file),
+                offset_s,
+                sigma_s,
+                zone_guessed=bool(shift_s),
+                notes=tuple(notes),
+            )
             first_s, last_s = log.span_s
             own = [shot for shot in shots if not guessed or first_s - 60 <= shot[0] + offset_s <= last_s + 60]
             fixes = [(time_s, *fix) for time_s, _, fix in own[:: len(own) // 40 + 1] if fix]
@@ -222,7 +229,7 @@ class Album:
 
     def _memo(self, index: int) -> _Memo:
         with self._memos_lock:
-            self._memos[index] = self._memos.pop(index, None) or _Memo()
+            self._memos[index] = self._memos.pop(index, _Memo())
             if len(self._memos) > REMEMBERED_PHOTOS:
                 del self._memos[next(iter(self._memos))]
             return self._memos[index]

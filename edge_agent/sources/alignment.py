@@ -27,7 +27,9 @@ MIN_TWIST_DEG = 7
 MAX_AMBIGUITY_S = 3.0
 MIN_OFFSET_SIGMA_S = 0.1
 MAX_FIX_MISFIT_M = 8.0
-QUARTER_HOUR_S = 900
+ZONES_H = (*range(-11, 15), -9.5, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 9.5, 10.5, 12.75, 13.75)
+# How far a civil clock strays from the sun, summer time included.
+MAX_ZONE_LEAD_H = 3.2
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Alignment:
     twist_deg: float = 0
     """A turn about the lens's axis that the mount does not mention."""
     misfit_deg: float = 0
+    zone_guessed: bool = False
+    """Then pictures that do not fit are more likely another flight's."""
     notes: tuple[str, ...] = ()
 
     def logged(self, camera_s: float) -> tuple[Track, float]:
@@ -64,19 +68,30 @@ class Alignment:
         return pose.model_copy(update={"roll_deg": roll_deg, "tilt_sigma_deg": tilt_sigma_deg})
 
 
-def zone_shift_s(logs: Sequence[FlightLog], unix_s: Sequence[float]) -> float | None:
-    """The time zone that puts most of these times inside a log: none if that will do, else a whole hour."""
-    shifts = np.arange(-56, 57) * QUARTER_HOUR_S
-    times, inside = np.sort(unix_s), np.zeros(len(shifts))
+def zone_shift_s(logs: Sequence[FlightLog], unix_s: Sequence[float], zoned: bool) -> float | None:
+    """The time zone that puts most of these times inside a log: none if that will do. None if in doubt.
+
+    Only zones that the flight's longitude could have are tried, or another flight of that day would fit.
+    """
+    shifts_h = np.array(sorted({0, *ZONES_H, *(-zone for zone in ZONES_H)}))
+    times, inside = np.sort(unix_s), np.zeros(len(shifts_h))
     for log in logs:
         if log.start_unix_s is not None:
             first, last = np.add(log.span_s, log.start_unix_s)
-            inside += np.searchsorted(times, last + 1 - shifts) - np.searchsorted(times, first - 1 - shifts)
-    best = shifts[(inside > 0) & (inside >= 0.9 * inside.max())]
-    for likely in (best[best == 0], best[best % 3600 == 0], best):
-        if likely.size:
-            return float(likely[0]) if likely.size == 1 else None
-    return None
+            shifts_s, solar_h = 3600 * shifts_h, log.track.positions.row(0)[1] / 15
+            counts = np.searchsorted(times, last + 1 - shifts_s) - np.searchsorted(
+                times, first - 1 - shifts_s
+            )
+            # The local clock, whose zone is unknown, is the camera's or the log's.
+            signs = [sign for sign, known in ((-1, zoned), (1, log.zoned)) if not known]
+            possible = shifts_h == 0
+            for sign in signs:
+                possible |= np.isin(sign * shifts_h, ZONES_H) & (
+                    np.abs(wrap_deg(15 * (sign * shifts_h - solar_h))) <= 15 * MAX_ZONE_LEAD_H
+                )
+            inside += counts * possible
+    best = shifts_h[(inside > 0) & (inside >= 0.9 * inside.max())]
+    return 0.0 if 0 in best else 3600.0 * best[0] if best.size == 1 else None
 
 
 def align_by_fixes(start: Alignment, fixes: Sequence[tuple[float, float, float]]) -> Alignment | None:
@@ -121,7 +136,7 @@ def align_by_pictures(start: Alignment, pairs: Sequence[Pair], guessed: bool) ->
         better := _Fit(start, pairs, anywhere, 0.2).best(range(-180, 180, 90), as_given, False)
     ):
         return better
-    if kept is None:
+    if kept is None or start.zone_guessed:
         return None
     note = "the pictures disagree with the log, and no clock offset or mount explains it, so radii are wider"
     return replace(start, misfit_deg=math.degrees(as_given), notes=(*start.notes, note))
@@ -153,7 +168,7 @@ class _Fit:
         coarse = self._offsets[:: 2 if guessed else 1]
         table = np.array([self.misfits(coarse, twist) for twist in twists_deg])
         row, column = np.unravel_index(table.argmin(), table.shape)
-        finer = twists_deg[row] + np.arange(-twists_deg.step // 2, twists_deg.step // 2 + 1)
+        finer = range(twists_deg[row] - twists_deg.step // 2, twists_deg[row] + twists_deg.step // 2 + 1)
         twist_deg = float(wrap_deg(min(finer, key=lambda twist: self.misfits(coarse[[column]], twist)[0])))
         twist_deg = twist_deg if abs(twist_deg) >= MIN_TWIST_DEG else 0
         misfits = self.misfits(self._offsets, twist_deg)

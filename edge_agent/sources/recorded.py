@@ -39,6 +39,7 @@ class Recording:
         self._companions = Companions(list(paths), telemetry, camera)
         self._albums: dict[Path, tuple[Album, int]] = {}
         self._videos: dict[Path, Video] = {}
+        self._video_count = sum(entry.kind == "video" for entry in self.entries)
         photos = sorted(
             (entry for entry in self.entries if entry.kind == "photo"), key=lambda e: e.path.parent
         )
@@ -93,7 +94,7 @@ class Recording:
         from edge_agent.sources.video import Video  # FFmpeg is loaded only for a video
 
         if entry.path not in self._videos:
-            self._videos[entry.path] = Video(entry, self._companions)
+            self._videos[entry.path] = Video(entry, self._companions, self._video_count == 1)
         return self._videos[entry.path]
 
     def _check_terrain(self, terrain: Terrain) -> None:

@@ -44,8 +44,8 @@ STATED_FOCAL_SIGMA = 0.06
 
 
 class Video:
-    def __init__(self, entry: Entry, companions: Companions) -> None:
-        self._entry, self._companions = entry, companions
+    def __init__(self, entry: Entry, companions: Companions, only_video: bool = True) -> None:
+        self._entry, self._companions, self._only_video = entry, companions, only_video
         self.file = VideoFile(entry.path)
         self._camera_file = companions.camera_file(entry.path.parent)
         stated = bool(self._camera_file and self._camera_file.spectrum == "thermal")
@@ -101,7 +101,7 @@ class Video:
     @cached_property
     def subtitles(self) -> FlightLog | None:
         given, path = self._companions.given_log, self._entry.path
-        if given and given.format == "subtitles":
+        if given and given.format == "subtitles" and (self._only_video or given.path.stem == path.stem):
             return given
         for beside in (path.with_suffix(suffix) for suffix in (".SRT", ".srt", ".Srt")):
             if beside.is_file() and (log := read_subtitles(beside)).positions:
@@ -114,10 +114,12 @@ class Video:
     def _alignment(self) -> Alignment | str:
         """Subtitles share the video's clock. A log is preferred only if given, or if it has the angles."""
         subtitles, given = self.subtitles, self._companions.given_log
+        if given and given.format == "subtitles" and given is not subtitles:
+            given = None  # They are another video's.
         own = subtitles and Alignment(subtitles, mount_for(subtitles, self._camera_file), 0)
         if own and (own.log is given or (given is None and own.log.track.has_gimbal)):
             return own
-        logs = self._companions.logs(self._entry.path.parent)
+        logs = [log for log in self._companions.logs(self._entry.path.parent) if log.format != "subtitles"]
         logs = [log for log in logs if log.path.stem == self._entry.path.stem] or logs
         found = next(filter(None, (self._align(log, len(logs) == 1) for log in self._likeliest(logs))), None)
         if found and (not own or given or found.log.track.has_gimbal):
@@ -133,25 +135,37 @@ class Video:
         """Subtitles give it to a fraction of a second."""
         return (self.subtitles and self.subtitles.stamp_at(0)) or self.file.stamp
 
-    def _times(self) -> list[float]:
-        return list(self._start.unix_s + np.linspace(0, self.file.duration_s, 20)) if self._start else []
+    def _zone_shift_s(self, logs: list[FlightLog]) -> float | None:
+        if self._start is None:
+            return None
+        times = self._start.unix_s + np.linspace(0, self.file.duration_s, 20)
+        return zone_shift_s(logs, times.tolist(), self._start.zoned)
 
     def _likeliest(self, logs: list[FlightLog]) -> list[FlightLog]:
-        shift_s = zone_shift_s(logs, self._times())
-        return [
-            log for log in logs if shift_s is not None and zone_shift_s([log], self._times()) == shift_s
-        ] or logs
+        shift_s = self._zone_shift_s(logs)
+        return [log for log in logs if shift_s is not None and self._zone_shift_s([log]) == shift_s] or logs
 
     def _align(self, log: FlightLog, alone: bool) -> Alignment | None:
         notes = [] if log is self._companions.given_log else [f"using the log {log.path}"]
         (first_s, last_s), stamp = log.span_s, self._start
-        shift_s, offset_s, sigma_s = zone_shift_s([log], self._times()), None, START_SIGMA_S
+        shift_s, offset_s, sigma_s = self._zone_shift_s([log]), None, START_SIGMA_S
         if stamp and shift_s is not None:
             offset_s = stamp.unix_s + shift_s - (log.start_unix_s or 0)
             sigma_s = 0 if stamp.zoned and stamp.unix_s % 1 else 0.3 if stamp.zoned else sigma_s
-        elif alone and abs(last_s - first_s - self.file.duration_s) <= 2 + 0.02 * self.file.duration_s:
+        elif (
+            alone
+            and self._only_video
+            and abs(last_s - first_s - self.file.duration_s) <= 2 + 0.02 * self.file.duration_s
+        ):
             offset_s = first_s  # Recorded together.
-        start = Alignment(log, mount_for(log, self._camera_file), offset_s or 0, sigma_s, notes=tuple(notes))
+        start = Alignment(
+            log,
+            mount_for(log, self._camera_file),
+            offset_s or 0,
+            sigma_s,
+            zone_guessed=bool(shift_s),
+            notes=tuple(notes),
+        )
         if self.subtitles and (by_fixes := align_by_fixes(start, _fixes(self.subtitles))):
             return by_fixes
         return align_by_pictures(start, self._pairs, guessed=offset_s is not None)

@@ -56,7 +56,7 @@ class Comparison:
 
     @property
     def other_is_off(self) -> bool:
-        return abs(wrap_deg(self.own_error_deg - self.turn_deg)) > self.tolerance_deg
+        return abs(float(wrap_deg(self.own_error_deg - self.turn_deg))) > self.tolerance_deg
 
     @property
     def clears_own(self) -> bool:

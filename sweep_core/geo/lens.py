@@ -59,7 +59,7 @@ def zoomed(camera: Camera, ratio: float) -> Camera:
 
 def undistort(camera: Camera, pixels: ArrayLike) -> Floats:
     """(N, 2) pixels to (right, down) at unit distance ahead."""
-    seen = (np.reshape(pixels, (-1, 2)) - np.array([camera.cx, camera.cy])) / (camera.fx, camera.fy)
+    seen: Floats = (np.reshape(pixels, (-1, 2)) - np.array([camera.cx, camera.cy])) / (camera.fx, camera.fy)
     if not any(camera.distortion):
         return seen
     radii, seen_radii = _radial_curve(camera.distortion)

@@ -96,8 +96,8 @@ def locate_point(rays: Sequence[Ray], terrain: Terrain | None = None) -> Positio
     correlations = _correlations(stations, same_takeoff, same_ground)
     point, rise_m = np.average(points, axis=0, weights=1 / (shifts[rows] ** 2).sum(axis=(1, 2))), 0.0
     for _ in range(1 if on_terrain.any() else ROUNDS):
-        # Errors are reckoned along the lines from the cameras to the one point. Reckoned along the rays,
-        # a person walking under a hovering aircraft would be "triangulated" up to the camera, where they meet.
+        # Errors are reckoned along the lines from the cameras to the one point. Along the rays, a person
+        # walking under a hovering aircraft would be "triangulated" up to the camera, where they meet.
         aimed = np.column_stack([point - cameras, np.minimum(rise_m, 0.75 * np.abs(drop_m)) - drop_m])
         range_m = np.maximum(np.linalg.norm(aimed, axis=1), 1e-6)
         shifts = ground_shifts(

@@ -18,6 +18,7 @@ from sweep_core.records.pose import Pose
 
 MAX_EXTRAPOLATION_S = 1.0
 MAX_GAP_S = 10.0
+MAX_TIME_S = 1e10
 # Eleven hours at 10 Hz. A longer log is thinned, so that memory has a bound.
 MAX_ROWS = 400_000
 MIN_RATE_SPAN_S = 0.1
@@ -178,7 +179,7 @@ class Track:
         height_above_takeoff_m: float | None,
     ) -> bool:
         """False, and nothing is kept, for what is not a fix."""
-        if not is_fix(lat, lon):
+        if not (is_fix(lat, lon) and abs(time_s) < MAX_TIME_S):
             return False
         heights = (math.nan if h is None or abs(h) > 1e5 else h for h in (alt_amsl_m, height_above_takeoff_m))
         self._add(self.positions, time_s, (lat, lon, *heights))
@@ -250,7 +251,7 @@ class Track:
         )
 
     def _add(self, series: Series, time_s: float, row: tuple[float, ...]) -> None:
-        if not math.isfinite(time_s):
+        if not abs(time_s) < MAX_TIME_S:
             return
         with self._lock:
             series.add(time_s, row)

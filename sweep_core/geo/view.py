@@ -67,7 +67,8 @@ class View:
         # Sky and far ground are drawn in towards the nearest ground, as far as they must be.
         paths = border[:, None] + _INWARD[:, None] * (border[np.nanargmin(scale)] - border)[:, None]
         usable = self.metres_per_pixel(paths).reshape(len(border), -1) <= MAX_USEFUL_METRES_PER_PIXEL
-        return paths[np.arange(len(border)), usable.argmax(axis=1)]
+        drawn_in: Floats = paths[np.arange(len(border)), usable.argmax(axis=1)]
+        return drawn_in
 
     @property
     def _centre(self) -> tuple[float, float]:

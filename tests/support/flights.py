@@ -127,6 +127,38 @@ def write_dataflash(path, flight=weaving, seconds=60):
     return path
 
 
+def write_ulog(path, flight=weaving, seconds=60):
+    """With the field names of PX4 1.15."""
+    topics = {
+        "home_position": ("double lat;double lon;float alt;uint8_t[4] _padding0", "ddf"),
+        "vehicle_global_position": ("double lat;double lon;float alt", "ddf"),
+        "vehicle_attitude": ("float[4] q", "4f"),
+        "sensor_gps": (
+            "double latitude_deg;double longitude_deg;double altitude_msl_m;uint64_t time_utc_usec;"
+            "float vel_m_s;uint8_t fix_type",
+            "dddQfB",
+        ),
+    }
+    messages = [
+        (b"F", f"{name}:uint64_t timestamp;{fields};".encode()) for name, (fields, _) in topics.items()
+    ]
+    messages += [(b"A", struct.pack("<BH", 0, number) + name.encode()) for number, name in enumerate(topics)]
+    for time_s, lat, lon, shot in samples(flight, seconds):
+        half_turn = cv2.Rodrigues(turn(*shot.body))[0].ravel() / 2
+        angle = np.linalg.norm(half_turn)
+        rows = (
+            (*ORIGIN, TAKEOFF_AMSL_M),
+            (lat, lon, TAKEOFF_AMSL_M + shot.height_m),
+            (math.cos(angle), *half_turn * np.sinc(angle / math.pi)),
+            (lat, lon, 0, round((START.timestamp() + time_s) * 1e6), 5, 3),
+        )
+        for number, ((_, layout), row) in enumerate(zip(topics.values(), rows, strict=True)):
+            messages.append((b"D", struct.pack(f"<HQ{layout}", number, round((time_s + 100) * 1e6), *row)))
+    header = b"ULog\x01\x12\x35\x01" + bytes(8)
+    path.write_bytes(header + b"".join(struct.pack("<H", len(body)) + kind + body for kind, body in messages))
+    return path
+
+
 def write_csv_log(path, flight=weaving, seconds=60):
     lines = ["time,lat,lon,alt_amsl_m,height_above_takeoff_m,yaw,pitch,roll"]
     for time_s, lat, lon, shot in samples(flight, seconds):

@@ -81,12 +81,12 @@ class VideoFile:
                 if frame is not None:
                     index += 1
                     time_s = time_s + 1 / self.rate if frame.time is None else frame.time - self._start_s
-                unsound = frame is None or frame.is_corrupt
-                # A container that has lost its place skips ahead without a word.
-                if damaged_since_s is None and (unsound or time_s - before_s > MAX_MISSING_S + 5 / self.rate):
-                    damaged_since_s = max(before_s, 0)
-                if frame is None or unsound:
+                if frame is None or frame.is_corrupt:
+                    damaged_since_s = max(before_s, 0) if damaged_since_s is None else damaged_since_s
                     continue
+                # A container that has lost its place skips ahead without a word.
+                if damaged_since_s is None and time_s - before_s > MAX_MISSING_S + 5 / self.rate:
+                    yield f"the video is damaged or has no frames from {before_s:.1f} s to {time_s:.1f} s"
                 # Until the next key frame, each picture is built on the damaged one.
                 if damaged_since_s is not None and frame.key_frame:
                     yield f"the video is damaged from {damaged_since_s:.1f} s to {time_s:.1f} s"

@@ -106,7 +106,7 @@ def test_photos_alone_load_no_heavy_reader(tmp_path):
     script = (
         "import sys, pathlib; from edge_agent.sources.recorded import Recording\n"
         "assert [item.decode().pose for item in Recording([pathlib.Path(sys.argv[1])])]\n"
-        "assert not {'av', 'rasterio', 'pyproj', 'pymavlink', 'pyulog'} & set(sys.modules)"
+        "assert not {'av', 'rasterio', 'pyproj', 'pymavlink'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
 

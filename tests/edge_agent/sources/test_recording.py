@@ -12,10 +12,13 @@ from support import flights
 from support.flights import FOCAL_35MM, START, Shot, miss_m, place, weaving
 from support.photos import write_dji_photo, write_photo
 
+from edge_agent.pipeline.search import sightings_of
 from edge_agent.sources.recorded import Recording, Skipped
 from sweep_core.errors import InputError
 from sweep_core.geo.locate import locate, rays_through
 from sweep_core.geo.terrain import Terrain
+from sweep_core.records.detections import Detections
+from sweep_core.search.merging import Merger
 
 SMALL = np.full((48, 64, 3), (20, 40, 200), np.uint8)
 
@@ -68,6 +71,21 @@ def test_a_frames_id_follows_its_contents_and_not_its_name(tmp_path):
     write_dji_photo(tmp_path / "a.jpg", SMALL)
     (tmp_path / "b.jpg").write_bytes((tmp_path / "a.jpg").read_bytes())
     assert len({frame.id for frame in decoded(tmp_path)[0]}) == 1
+
+
+def test_one_person_in_the_wide_zoom_and_thermal_files_of_a_shot_is_one_hit(tmp_path):
+    for lens, focal_35mm in {"W": 24, "Z": 160, "T": 40}.items():
+        image = np.full((480, 640, 3), 90 if lens == "T" else (60, 120, 90), np.uint8)
+        write_dji_photo(tmp_path / f"DJI_0001_{lens}.JPG", image, focal_35mm=focal_35mm)
+    merger = Merger()
+    for frame in decoded(tmp_path)[0]:
+        corners = np.array([[2.7, 1.2, 3.3, 2.8]]) * frame.camera.fx / 80 + (320, 240, 320, 240)
+        merger.add(
+            sightings_of(
+                frame, Detections(corners.astype(np.float32), np.full(1, 0.6, np.float32)), None, "m"
+            )
+        )
+    assert [len(hit.members) for hit in merger.hits.values()] == [3]
 
 
 def test_the_files_of_one_shot_share_an_id(tmp_path):
@@ -143,7 +161,7 @@ def test_a_stray_gps_fix_turns_nobody_and_widens_its_own_radius(tmp_path):
 
 
 def test_overlapping_photos_show_that_the_ground_is_far_below_take_off(tmp_path):
-    found, _ = tagged_line(tmp_path, dict.fromkeys(range(5), {"height_above_takeoff_m": 20}))
+    found, _ = tagged_line(tmp_path, {number: {"height_above_takeoff_m": 20} for number in range(5)})
     assert found[:, 0].max() < 1
 
 
@@ -196,8 +214,9 @@ def test_a_mount_that_nothing_explains_widens_the_radius(tmp_path):
     assert "wider" in notes
 
 
-def test_the_log_of_another_flight_places_nothing(tmp_path):
-    logged_photos(tmp_path, clock_error_s=86400 * 3)
+@pytest.mark.parametrize("clock_error_s", [86400 * 3, 900, 7200])
+def test_the_log_of_another_flight_places_nothing(tmp_path, clock_error_s):
+    logged_photos(tmp_path, clock_error_s, times=range(10, 24, 2))
     flights.write_tlog(tmp_path / "flight.tlog", lambda time_s: Shot(0, 4 * time_s, 60))
     frames, _, _ = decoded(tmp_path)
     assert all(frame.pose is None and "could not be matched" in frame.unlocated_reason for frame in frames)
@@ -247,6 +266,13 @@ def test_a_video_is_matched_to_a_log_with_a_right_a_wrong_or_no_clock(
     frames, _, _ = decoded(tmp_path)
     assert max(errors(*pair)[0] for pair in zip(frames, clip[1], strict=True)) < 1.5
     assert abs((frames[0].time - START).total_seconds() - 20) < 0.15
+
+
+def test_given_subtitles_place_their_own_video_and_no_other(tmp_path):
+    for name in "ab":
+        flights.write_video(tmp_path / f"{name}.mp4", [SMALL], 1)
+    subtitles = flights.write_srt(tmp_path / "a.srt", [flights.subtitle(Shot(0, 0, 60), 0)], 1)
+    assert [bool(frame.pose) for frame in decoded(tmp_path, telemetry=subtitles)[0]] == [True, False]
 
 
 def test_a_video_with_no_telemetry_is_searched_unlocated(clip):

@@ -7,12 +7,17 @@ from hypothesis import strategies as st
 from support import flights
 
 from sweep_core.errors import InputError
-from sweep_core.formats.logs import dataflash, tlog
+from sweep_core.formats.logs import dataflash, tlog, ulog
 from sweep_core.formats.logs.reading import READERS, read_flight, read_log
 from sweep_core.geo.attitude import rotation
 from sweep_core.geo.track import Mount
 
-WRITERS = {".tlog": flights.write_tlog, ".BIN": flights.write_dataflash, ".csv": flights.write_csv_log}
+WRITERS = {
+    ".tlog": flights.write_tlog,
+    ".BIN": flights.write_dataflash,
+    ".ulg": flights.write_ulog,
+    ".csv": flights.write_csv_log,
+}
 
 
 def written(tmp_path, name, text):
@@ -22,7 +27,7 @@ def written(tmp_path, name, text):
 
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_each_log_gives_the_pose_at_a_utc_time(tmp_path, monkeypatch, suffix):
-    for module in (tlog, dataflash):
+    for module in (tlog, dataflash, ulog):
         monkeypatch.setattr(module, "CHUNK_BYTES", 777)
     log = read_flight(WRITERS[suffix](tmp_path / f"полёт{suffix}", seconds=10))
     pose, shot = (
@@ -36,7 +41,7 @@ def test_each_log_gives_the_pose_at_a_utc_time(tmp_path, monkeypatch, suffix):
     assert rotation(pose.yaw_deg, pose.pitch_deg, pose.roll_deg) == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize("suffix", [".tlog", ".BIN"])
+@pytest.mark.parametrize("suffix", [".tlog", ".BIN", ".ulg"])
 def test_noise_and_a_cut_end_cost_only_the_records_they_touch(tmp_path, suffix):
     path = WRITERS[suffix](tmp_path / f"a{suffix}", seconds=10)
     data = path.read_bytes()
@@ -117,8 +122,8 @@ def test_subtitles_before_gps_lock_are_never_put_at_0_0(tmp_path, dialect):
 
 
 def test_subtitles_follow_the_zoom_and_keep_aircraft_and_gimbal_apart(tmp_path):
-    cue = "[focal_len : 240] [dzoom_ratio: {}, delta:0] [latitude: 1.5] [longitude: 2.5] [Drone: Yaw:10, Pitch:2, Roll:3]"
-    gimbal = " [Gimbal: Yaw:40.0, Pitch:-45.0, Roll:0.0]"
+    cue = "[focal_len : 240] [dzoom_ratio: {}, delta:0] [latitude: 1.5] [longitude: 2.5]"
+    gimbal = " [Drone: Yaw:10, Pitch:2, Roll:3] [Gimbal: Yaw:40.0, Pitch:-45.0, Roll:0.0]"
     log = read_log(
         flights.write_srt(tmp_path / "a.srt", [cue.format(z) + gimbal for z in (10000, 10000, 20000)], 1)
     )
@@ -130,8 +135,8 @@ def test_an_airdata_export_in_feet_with_a_count_beside_the_date(tmp_path):
     log = written(
         tmp_path,
         "a.csv",
-        "time(millisecond),datetime(utc),latitude,longitude,height_above_takeoff(feet), compass_heading(degrees),"
-        "gimbal_heading(degrees),gimbal_pitch(degrees)\n"
+        "time(millisecond),datetime(utc),latitude,longitude,height_above_takeoff(feet),"
+        " compass_heading(degrees),gimbal_heading(degrees),gimbal_pitch(degrees)\n"
         "0,2026-05-01 11:59:59,47,8,100,10,20,-45\n200,2026-05-01 12:00:00,47,8,100,10,20,-45\n",
     )
     pose = log.track.pose_at(0.1)

@@ -277,7 +277,8 @@ def test_xmp_expands_no_entities_and_keeps_what_precedes_a_fault():
         ("a.toml", "fx = 400\nwidth = 800\nheight = 600"),
         (
             "a.JSON",
-            '{"K": [[400, 0, 399.5], [0, 400, 299.5], [0, 0, 1]], "D": [0, 0, 0, 0], "width": 800, "height": 600}',
+            '{"K": [[400, 0, 399.5], [0, 400, 299.5], [0, 0, 1]], "D": [0, 0, 0, 0], '
+            '"width": 800, "height": 600}',
         ),
     ],
 )
