@@ -4,10 +4,8 @@ import json
 import signal
 import sys
 import threading
-import time
 import webbrowser
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +13,8 @@ from tempfile import TemporaryDirectory
 
 from edge_agent.live.agent import Agent
 from edge_agent.live.config import AgentConfig
+from gcs_server.access.roles import CONSOLE
+from gcs_server.incidents.zones import NewZone
 from gcs_server.radio.service import RadioService
 from gcs_server.station import Station
 from gcs_server.web.server import StationServer
@@ -24,10 +24,8 @@ from skysweep.simulator.flight import CAMERA, SimulatedFlight
 from skysweep.simulator.radio import LOOPBACK, RadioSettings, UdpRadio
 from skysweep.simulator.site import Site, generate_site
 from sweep_core.inference.library import choose_bundle
-from sweep_core.link.credentials import StationCredentials
 
 _RADIO = RadioSettings(delay_s=0.08, loss=0.05)
-_CAMERA_OFF_BELOW_M = 30  # From lower, the site's picture has too few pixels to stand for the ground.
 
 
 @dataclass(frozen=True)
@@ -42,60 +40,55 @@ class Settings:
     report: Path | None
 
 
+@dataclass(frozen=True)
+class Base:
+    """The ground's side of an exercise."""
+
+    folder: Path
+    station: Station
+    server: StationServer
+    incident_id: str
+
+
 def run_exercise(settings: Settings) -> None:
-    """Nothing of it outlives the call. With no report to write, it serves the dashboard until interrupted."""
+    """Nothing of it outlives the call. With no report to write, it goes on until interrupted."""
     choose_bundle(settings.model)  # Fails before anything has started.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as parts:
+        parts.callback(
+            signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+        )
         if not settings.report:
             parts.enter_context(suppress(KeyboardInterrupt))
-        folder = Path(parts.enter_context(TemporaryDirectory(prefix="skysweep-demo-")))
-        station = parts.enter_context(Station(folder / "station"))
-        incident_id = station.incidents.open(f"Earthquake exercise, site {settings.seed}", exercise=True)
-        server = parts.enter_context(StationServer(station, LOOPBACK, settings.port))
-        pending_site = parts.enter_context(ThreadPoolExecutor(1)).submit(generate_site, settings.seed)
-        _offer_dashboard(server, settings.open_browser)
-        credentials = station.fleet.add("Simulated aircraft", url=server.url, incident_id=incident_id)
-        site = pending_site.result()
-        with _aircraft(site, station, credentials, folder / "aircraft", settings) as (
-            flight,
-            lockstep,
-            agent,
-        ):
-            lockstep.take_off()
-            _say(f"Searching for {len(site.figures)} figures among {len(site.decoys)} decoys.")
-            _search(flight, lockstep, settings)
-            agent.finish()
-            if not settings.report:
-                lockstep.fly_while(lambda: flight.autopilot.navigator.armed)
-            lockstep.deliver_the_rest()
-        hits = station.hits.ranked(incident_id)
+        base = parts.enter_context(open_base(settings))
+        _offer_dashboard(base.server, settings.open_browser)
+        site = generate_site(settings.seed)
+        outline = [(lon, lat) for lat, lon in site.area_corners]
+        base.station.zoning.add(
+            base.incident_id, NewZone(name="Site", kind="search", outline=outline), CONSOLE
+        )
+        aircraft = parts.enter_context(power_up(site, base, settings))
+        aircraft.take_off()
+        _say(f"Searching for {len(site.figures)} figures among {len(site.decoys)} decoys.")
         if settings.report:
-            report = {
-                "placed": [dict(zip(("lat", "lon"), figure.lat_lon, strict=True)) for figure in site.figures],
-                "hits": [hit.model_dump(include={"lat", "lon", "radius_m"}) for hit in hits],
-            }
-            settings.report.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
-            _say(f"{len(hits)} hits are in {settings.report}.")
-            return
-        _say(f"Landed with {len(hits)} hits to review. Ctrl-C ends the exercise and deletes it.")
-        while True:
-            time.sleep(0.5)
-            server.check()
-
-
-def _offer_dashboard(server: StationServer, open_browser: bool) -> None:
-    _say("This link signs one browser in to the exercise:")
-    print(server.sign_in_link(), flush=True)
-    if open_browser:  # A link works once, so the browser gets its own. Some browsers block their caller.
-        threading.Thread(target=webbrowser.open, args=(server.sign_in_link(),), daemon=True).start()
+            _fly_once(aircraft, settings)
+            _write_report(settings.report, site, base)
+        else:
+            _fly_on(aircraft, base, settings.speed)
 
 
 @contextmanager
-def _aircraft(
-    site: Site, station: Station, credentials: StationCredentials, folder: Path, settings: Settings
-) -> Iterator[tuple[SimulatedFlight, Lockstep, Agent]]:
-    flight = SimulatedFlight(site)
+def open_base(settings: Settings) -> Iterator[Base]:
+    with TemporaryDirectory(prefix="skysweep-demo-") as folder, Station(Path(folder, "station")) as station:
+        incident_id = station.incidents.open(f"Earthquake exercise, site {settings.seed}", exercise=True)
+        with StationServer(station, LOOPBACK, settings.port) as server:
+            yield Base(Path(folder), station, server, incident_id)
+
+
+@contextmanager
+def power_up(site: Site, base: Base, settings: Settings) -> Iterator[Lockstep]:
+    """An aircraft on the site's landing pad, with its agent running and its radio joined to the station."""
+    flight, station = SimulatedFlight(site), base.station
+    credentials = station.fleet.add("Simulated aircraft", url=base.server.url, incident_id=base.incident_id)
     with ExitStack() as parts:
         radio = parts.enter_context(UdpRadio(_RADIO, site.seed))
         ports = UdpPorts(flight.autopilot, radio_peer_port=radio.air_port)
@@ -111,27 +104,50 @@ def _aircraft(
                 "camera": CAMERA.model_dump(exclude_unset=True) | {"source": "simulator"},
                 "autopilot": {"url": f"udpout:{LOOPBACK}:{ports.companion_port}", "radio": settings.by_radio},
                 "search": {"model": settings.model},
-                "storage": {"folder": folder},
+                "storage": {"folder": base.folder / "aircraft"},
             }
         )
         agent = parts.enter_context(Agent(config, clock=lambda: flight.autopilot.time_s))
-        lockstep = Lockstep(flight, ports, agent)
-        yield flight, lockstep, agent
+        yield Lockstep(flight, ports, agent)
 
 
-def _search(flight: SimulatedFlight, lockstep: Lockstep, settings: Settings) -> None:
-    autopilot = flight.autopilot
-    start_s, start_wall_s = autopilot.time_s, time.monotonic()
-    for _ in lockstep.search():
-        if settings.report:
-            if settings.by_network:
-                lockstep.wait_for_sightings_to_land()
-        else:  # The dashboard shows ages by the wall clock, so GPS time keeps to that at any speed.
-            autopilot.telemetry.start_unix_s = time.time() - autopilot.time_s
-        descending = autopilot.navigator.airframe.up_m < _CAMERA_OFF_BELOW_M
-        if flight.has_searched and (settings.report or descending):
-            return
-        time.sleep(max(start_wall_s + (autopilot.time_s - start_s) / settings.speed - time.monotonic(), 0))
+def _offer_dashboard(server: StationServer, open_browser: bool) -> None:
+    _say("This link signs one browser in to the exercise:")
+    print(server.sign_in_link(), flush=True)
+    if open_browser:  # A link works once, so the browser gets its own. Some browsers block their caller.
+        threading.Thread(target=webbrowser.open, args=(server.sign_in_link(),), daemon=True).start()
+
+
+def _fly_once(aircraft: Lockstep, settings: Settings) -> None:
+    for exposure in aircraft.exposures(settings.speed):
+        aircraft.show(exposure)
+        if settings.by_network:
+            aircraft.wait_for_sightings_to_land()
+        if aircraft.flight.has_searched:
+            break
+    aircraft.deliver_the_rest()
+
+
+def _fly_on(aircraft: Lockstep, base: Base, speed: float) -> None:
+    """The aircraft stays powered on its pad after landing, so that it can be sent up again."""
+    navigator, was_armed = aircraft.flight.autopilot.navigator, True
+    for exposure in aircraft.exposures(speed, gps_time_is_now=True):
+        aircraft.show(exposure)
+        base.server.check()
+        if was_armed and not navigator.armed:
+            hits = base.station.hits.ranked(base.incident_id)
+            _say(f"Landed, with {len(hits)} hits on the map. Ctrl-C ends the exercise and deletes it.")
+        was_armed = navigator.armed
+
+
+def _write_report(path: Path, site: Site, base: Base) -> None:
+    hits = base.station.hits.ranked(base.incident_id)
+    report = {
+        "placed": [dict(zip(("lat", "lon"), figure.lat_lon, strict=True)) for figure in site.figures],
+        "hits": [hit.model_dump(include={"lat", "lon", "radius_m"}) for hit in hits],
+    }
+    path.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
+    _say(f"{len(hits)} hits are in {path}.")
 
 
 def _say(message: str) -> None:

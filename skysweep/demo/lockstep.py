@@ -11,7 +11,7 @@ from functools import partial
 from edge_agent.live.agent import Agent
 from edge_agent.live.cameras.shot import Shot
 from skysweep.simulator.autopilot import COMPANION, STEP_S, UdpPorts
-from skysweep.simulator.flight import SimulatedFlight
+from skysweep.simulator.flight import Exposure, SimulatedFlight
 from skysweep.simulator.radio import RadioChannel, RadioSettings
 from sweep_core.errors import SkysweepError
 from sweep_core.link import flight_commands, missions
@@ -22,45 +22,62 @@ from sweep_core.records.base import derived_id
 
 FRAMES_PER_S = 4
 _PATIENCE_S = 120
+_CATCH_UP_S = 2
 _OPERATOR = "operator"
 
 
 class Lockstep:
     def __init__(self, flight: SimulatedFlight, ports: UdpPorts, agent: Agent) -> None:
-        self._flight, self._autopilot, self._ports, self._agent = flight, flight.autopilot, ports, agent
+        self.flight, self._autopilot, self._ports, self._agent = flight, flight.autopilot, ports, agent
         self._pings = 0
+        self._wait_for("start", self._agent_has_spoken)
+        self._autopilot.send(COMPANION, self._autopilot.telemetry.heartbeat())
+        self._advance(0)
 
     def take_off(self) -> None:
-        """Uploads the sweep over the radio, reads it back, launches, and climbs."""
-        autopilot = self._autopilot
-        self._wait_for("start", self._agent_has_spoken)
-        autopilot.send(COMPANION, autopilot.telemetry.heartbeat())
-        self._advance(0)
-        self._converse(partial(missions.upload, items=self._flight.sweep().items))
+        """Uploads the sweep over the radio, reads it back, launches, and climbs, all as fast as it can."""
+        self._converse(partial(missions.upload, items=self.flight.sweep().items))
         self._converse(flight_commands.launch)
-        self.fly_while(lambda: self._flight.is_taking_off)
-
-    def search(self) -> Iterator[None]:
-        """Gives the agent the next frame each time, without end."""
-        for index, exposure in enumerate(self._flight.exposures(FRAMES_PER_S, self._advance)):
-            shot = Shot(exposure.image, exposure.arrived_s)
-            shot.id = derived_id("demo", self._flight.site.seed, index)
-            self._agent.step(shot)
-            yield
-
-    def fly_while(self, condition: Callable[[], bool]) -> None:
-        while condition():
+        while self.flight.is_taking_off:
             self._advance(self._autopilot.time_s + 0.2)
+
+    def exposures(self, speed: float, gps_time_is_now: bool = False) -> Iterator[Exposure]:
+        """Without end, at up to `speed` times real time, and on the ground at up to real time.
+
+        The dashboard shows ages by the wall clock, so GPS time can be made to keep to that.
+        """
+        autopilot, due_s = self._autopilot, time.monotonic()
+        if gps_time_is_now:
+            self._set_gps_time_to_now()
+        for exposure in self.flight.exposures(FRAMES_PER_S, self._advance):
+            yield exposure
+            pace = speed if autopilot.navigator.armed else min(speed, 1)
+            due_s = max(due_s + 1 / FRAMES_PER_S / pace, time.monotonic() - _CATCH_UP_S)
+            time.sleep(max(due_s - time.monotonic(), 0))
+            if gps_time_is_now:
+                self._set_gps_time_to_now()
+
+    def show(self, exposure: Exposure) -> None:
+        """Gives the agent the pixels, and returns when it has searched them."""
+        shot = Shot(exposure.image, exposure.arrived_s)
+        shot.id = derived_id("demo", self.flight.site.seed, exposure.arrived_s)
+        self._agent.step(shot)
 
     def wait_for_sightings_to_land(self) -> None:
         """The station merges sightings as they come, so their order must not depend on the machine."""
         self._wait_for("deliver its sightings", lambda: not self._agent.outbox.backlog().sightings)
 
     def deliver_the_rest(self) -> None:
+        self._agent.finish()
         with self._ports.running():  # The radio's packets pass through the autopilot.
             left = self._agent.drain(_PATIENCE_S)
         if left.sightings_unreported:
             raise SkysweepError(f"the station never received {left}")
+
+    def _set_gps_time_to_now(self) -> None:
+        telemetry = self._autopilot.telemetry
+        telemetry.start_unix_s = time.time() - telemetry.time_s
+        self._autopilot.send(COMPANION, telemetry.system_time())
 
     def _agent_has_spoken(self) -> bool:
         self._ports.exchange()

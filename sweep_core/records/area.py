@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from sweep_core.records.base import Latitude, Longitude, Record
 
@@ -13,7 +13,7 @@ Vertices = Annotated[tuple[tuple[Longitude, Latitude], ...], Field(min_length=1,
 
 
 class Shape(Record):
-    name: str = ""
+    name: Annotated[str, AfterValidator(lambda name: " ".join(name.split()))] = ""
     kind: Literal["point", "line", "polygon"]
     vertices: Vertices
     holes: tuple[Vertices, ...] = ()

@@ -26,7 +26,7 @@ def read_geojson(data: bytes) -> Iterator[Shape]:
             means_no_fly(name, folders.get(properties.get("folderId"), ""))
             or properties.get("no_fly") is True
         )
-        geometry = feature.get("geometry") if feature["type"] == "Feature" else feature
+        geometry = feature.get("geometry", feature)
         for kind, rings in _parts(geometry):
             outline, *holes = (tuple(tuple(position[:2]) for position in ring) for ring in rings)
             yield Shape.model_validate(
@@ -56,4 +56,4 @@ def _properties(feature: Any) -> dict[str, Any]:
 
 def _name(feature: Any) -> str:
     properties = {key.lower(): value for key, value in _properties(feature).items()}
-    return str(properties.get("title") or properties.get("name") or "").strip()
+    return str(properties.get("title") or properties.get("name") or "")

@@ -23,7 +23,7 @@ def read_gpx(data: bytes) -> Iterator[Shape]:
 
 
 def _shape(owner: Element, points: Sequence[Element]) -> Shape:
-    name = owner.findtext("{*}name", "").strip()
+    name = owner.findtext("{*}name", "")
     vertices = tuple((float(point.attrib["lon"]), float(point.attrib["lat"])) for point in points)
     kind = "line" if len(set(vertices)) > 1 else "point"
     return Shape.model_validate(

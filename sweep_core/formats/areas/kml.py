@@ -32,7 +32,7 @@ def read_kml(data: bytes) -> Iterator[Shape]:
 
 
 def _within(element: Element, in_no_fly_folder: bool) -> Iterator[Shape]:
-    tag, name = element.tag.rpartition("}")[2], element.findtext("{*}name", "").strip()
+    tag, name = element.tag.rpartition("}")[2], element.findtext("{*}name", "")
     # A document's name is often just the file's, such as "Search area and no-fly zones".
     no_fly = in_no_fly_folder or (tag != "Document" and means_no_fly(name))
     if tag != "Placemark":

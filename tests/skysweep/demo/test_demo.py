@@ -18,7 +18,7 @@ from skysweep.simulator.site import ORIGIN_LAT, ORIGIN_LON, generate_site
 from sweep_core.geo.geodesy import distance_m
 
 SETTINGS = exercise.Settings(
-    seed=3,
+    seed=4,
     port=0,
     open_browser=False,
     speed=math.inf,
@@ -32,7 +32,7 @@ SETTINGS = exercise.Settings(
 @pytest.fixture(scope="module")
 def marked_site():
     """Small, and with the figures the only strong red, for a detector that costs nothing."""
-    site = generate_site(3, figures=5, decoys=0, fog=False, area_size_m=(44, 28))
+    site = generate_site(4, figures=5, decoys=0, fog=False, area_size_m=(44, 28))
     np.maximum(site.picture, 70, out=site.picture)
     for figure in site.figures:
         centre = site.pixels_on(site.picture, figure.east_m, figure.north_m).round().astype(int).tolist()
