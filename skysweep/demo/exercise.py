@@ -141,7 +141,7 @@ def _fly_on(aircraft: Lockstep, base: Base, speed: float) -> None:
 
 
 def _write_report(path: Path, site: Site, base: Base) -> None:
-    hits = base.station.hits.ranked(base.incident_id)
+    hits = sorted(base.station.hits.ranked(base.incident_id), key=lambda hit: (-hit.score, hit.lat or 0))
     report = {
         "placed": [dict(zip(("lat", "lon"), figure.lat_lon, strict=True)) for figure in site.figures],
         "hits": [hit.model_dump(include={"lat", "lon", "radius_m"}) for hit in hits],
