@@ -90,9 +90,10 @@ def gather_examples():
     thermal = sorted(people.glob("hit_uav/images/train/*"))[::2]
 
     def add(image, hazy, contrast_left, kind, unchanged=False):
-        examples.append(Example(haze_cues(image), hazy, contrast_left, kind, number, unchanged))
+        examples.append(Example(haze_cues(image), hazy, contrast_left, kind, numbers[path], unchanged))
 
-    for number, path in enumerate([*photos, *aerial, *thermal]):
+    numbers = {path: number for number, path in enumerate([*photos, *aerial, *thermal])}
+    for path in numbers:
         image = read_small(path)
         kind = path.stem.split("_")[0] if path in photos else "aerial" if path in aerial else "aerial thermal"
         hazy = kind == "fog"
@@ -111,7 +112,7 @@ def gather_examples():
     return examples
 
 
-def fit(examples, steps=500, decay=1e-3, noise=0.15, fog_weight=2.5):
+def fit(examples, steps=500, decay=1e-3, noise=0.15, fog_weight=5.0):
     """Several small networks side by side, averaged into one."""
     cues = torch.tensor(np.stack([example.cues for example in examples]))
     targets = torch.tensor([[float(e.hazy), float(e.contrast_left)] for e in examples])

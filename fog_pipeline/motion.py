@@ -27,6 +27,7 @@ Camera = Literal["auto", "still", "moving"]
 """`still` never aligns. `moving` trusts only an alignment. `auto` lets a camera that was still stay so."""
 
 MAX_MOVING_SHARE = 0.4
+MAX_EXPOSURE_JUMP = 1.15
 _STILL_AFTER_FRAMES = 10
 
 
@@ -102,6 +103,9 @@ class MotionDetector:
         )
         if previous is None or resized:
             return Registration(None, None if previous is None else "the frame size changed")
+        darker, brighter = sorted(cv2.mean(picture)[0] for picture in (previous, grey))
+        if aligned.homography is not None and brighter > MAX_EXPOSURE_JUMP * darker + 2:
+            return Registration(None, "the exposure jumped")
         was_still = self._camera != "moving" and self._still_frames >= _STILL_AFTER_FRAMES
         if aligned.homography is None and was_still and _is_same_view(previous, grey):
             return Registration(np.eye(3))

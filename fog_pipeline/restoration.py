@@ -11,7 +11,7 @@ from sweep_core.records.frame import Image
 _WINDOW_PX = 11
 
 
-def restore_contrast(image: Image, haze_removed: float = 0.8, least_transmission: float = 0.25) -> Image:
+def restore_contrast(image: Image, haze_removed: float = 0.9, least_transmission: float = 0.15) -> Image:
     """The transmission is taken on a thumbnail and kept smooth, so that it draws no halo round a person."""
     small = thumbnail(image)
     ambient = depth.ambient_light(small, depth.skylight(small), brightest_share=0.01)
