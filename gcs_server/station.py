@@ -21,6 +21,8 @@ from gcs_server.incidents.incidents import Incidents
 from gcs_server.incidents.zoning import Zoning
 from gcs_server.ingest.attribution import Attribution
 from gcs_server.ingest.deliveries import store_footprints, store_pictures, store_sightings, store_status
+from gcs_server.missions.coverage import Coverages
+from gcs_server.missions.plans import Plans
 from gcs_server.storage.database import Database
 from gcs_server.storage.files import shortage
 from gcs_server.storage.tables import Aircraft, now
@@ -58,6 +60,8 @@ class Station:
         self.dispatch = Dispatch(database)
         self.keyframes = Keyframes(database, folder / "keyframes")
         self.ground = GroundTiles(self.keyframes)
+        self.coverages = Coverages(database)
+        self.plans = Plans(database, self.coverages)
         self.maps = BaseMaps(database, folder / "maps")
         self.uploads = Uploads(self.fleet, folder / "uploads")
         self.scratch = folder / "scratch"

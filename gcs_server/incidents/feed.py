@@ -41,7 +41,8 @@ class Changes(Schema):
     incidents: list[IncidentRow]
     teams: list[TeamRow]
     aircraft: list[AircraftRow] = Field(default_factory=list)
-    zones: list[ZoneRow] = Field(default_factory=list)
+    zones: list[ZoneRow] | None = None
+    """Null where they have not changed."""
     viewers: list[Viewer] = Field(default_factory=list)
     maps: list[MapRow] = Field(default_factory=list)
     alarms: list[str] = Field(default_factory=list)
@@ -122,7 +123,7 @@ class Feed:
                 incidents=incident_rows(session),
                 teams=team_rows(session, incident_id),
                 aircraft=aircraft_rows(session),
-                zones=zone_rows(session, incident_id),
+                zones=zone_rows(session, incident_id) if complete or incident.zones_change > since else None,
                 viewers=[
                     who for key, (who, at) in list(self._viewing.items()) if at > recent and key != user.id
                 ],

@@ -3,19 +3,43 @@
 from collections.abc import Callable
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from sqlalchemy import select
 
 from gcs_server.schema import Name, Schema
 from gcs_server.storage.database import Reading
 from gcs_server.storage.tables import Zone
+from sweep_core.records.area import Shape
 from sweep_core.records.base import Latitude, Longitude
+
+MAX_VERTICES = 5000
+Ring = Annotated[list[tuple[Longitude, Latitude]], Field(min_length=1, max_length=MAX_VERTICES)]
 
 
 class NewZone(Schema):
     name: Name
-    kind: Literal["search", "staging"]
-    outline: Annotated[list[tuple[Longitude, Latitude]], Field(min_length=3, max_length=2000)]
+    kind: Literal["search", "staging", "no_fly", "scrub", "forest", "roofs"]
+    """The last three are cover, which hides the ground from above."""
+    form: Literal["polygon", "line", "point"] = "polygon"
+    outline: Ring
+    holes: list[Ring] = Field(default_factory=list, max_length=200)
+
+    @property
+    def shape(self) -> Shape:
+        holes = tuple(map(tuple, self.holes))
+        return Shape(
+            name=self.name,
+            kind=self.form,
+            vertices=tuple(self.outline),
+            holes=holes,
+            no_fly=self.kind == "no_fly",
+        )
+
+    @model_validator(mode="after")
+    def _is_a_shape(self) -> "NewZone":
+        if self.shape.kind != "polygon" and self.kind not in ("search", "no_fly"):
+            raise ValueError(f"a {self.kind} zone is an area")
+        return self
 
 
 class ZoneRow(NewZone):

@@ -25,7 +25,8 @@ class Attribution:
         if self._aircraft.local:  # A scan is for the incident of its token, or else the newest real one.
             return self._aircraft.incident_id or current.id
         if stamp:
-            seen_since = time is not None and since is not None and time > since
+            # With no time to go by, a real sighting lost in an exercise is the worse mistake.
+            seen_since = since is not None and (time > since if time else stamp.exercise)
             return current.id if seen_since and not current.exercise else stamp.id
         if current.exercise and since and (time is None or time < since):
             return current_real_incident(self._session).id

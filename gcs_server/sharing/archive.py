@@ -35,6 +35,7 @@ _TABLES: tuple[type[Table], ...] = (
     tables.Incident,
     tables.Team,
     tables.Zone,
+    tables.Plan,
     tables.Hit,
     tables.Review,
     tables.Sighting,
@@ -199,7 +200,7 @@ def _shape(table: type[Table]) -> type[Record]:
         if isinstance(column.type, Instant):
             kind = AwareDatetime
         elif isinstance(column.type, JSON):
-            kind = list[float] | list[list[float]]
+            kind = list[float] | list[list[float]] | list[list[list[float]]]
         elif (
             isinstance(column.type, String)
             and column.type.length

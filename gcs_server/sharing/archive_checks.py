@@ -15,6 +15,7 @@ from sweep_core.records.base import Box
 from sweep_core.records.footprint import Footprint
 from sweep_core.records.pose import Pose
 from sweep_core.records.sighting import Sighting
+from sweep_core.search.planning.request import SearchPlan
 
 _VERDICT: TypeAdapter[Verdict] = TypeAdapter(Verdict)
 _BOX: TypeAdapter[Box] = TypeAdapter(Box)
@@ -34,6 +35,8 @@ def check_row(table: type[tables.Table], row: dict[str, Any]) -> None:
                 raise ValueError(f"the hit {row['name']} is incomplete")
         case tables.Zone:
             ZoneRow.model_validate(fields)
+        case tables.Plan:
+            SearchPlan.model_validate_json(row["plan"])
         case tables.Review:
             _VERDICT.validate_python(row["verdict"])
         case tables.Sighting:

@@ -8,9 +8,11 @@ import jinja2
 
 from gcs_server.access.roles import User
 from gcs_server.fleet.fleet import aircraft_rows
-from gcs_server.hits.listing import Hits, hit_rows
+from gcs_server.hits.listing import hit_rows
 from gcs_server.incidents.log import entries
+from gcs_server.incidents.zones import zone_rows
 from gcs_server.sharing.exports import export_of
+from gcs_server.station import Station
 from gcs_server.storage.tables import Hit, Incident, LogEntry, now
 from sweep_core.formats.exports.coordinates import coordinates
 
@@ -18,7 +20,8 @@ MAX_PICTURED = 100
 REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 
-def handover_report(hits: Hits, incident_id: str, user: User) -> str:
+def handover_report(station: Station, incident_id: str, user: User) -> str:
+    hits = station.hits
     with hits.database.read() as session:
         incident = session.find(Incident, incident_id)
         export = export_of(session, incident_id, "not_dismissed")
@@ -27,6 +30,7 @@ def handover_report(hits: Hits, incident_id: str, user: User) -> str:
             for row in hit_rows(session, Hit.incident_id == incident_id, Hit.merged_into.is_(None))
         }
         aircraft = [one for one in aircraft_rows(session) if one.incident_id == incident_id]
+        zone_names = {zone.id: zone.name for zone in zone_rows(session, incident_id)}
         log = entries(session, LogEntry.incident_id == incident_id)[::-1]
 
     sections: dict[str, list[object]] = {
@@ -62,4 +66,6 @@ def handover_report(hits: Hits, incident_id: str, user: User) -> str:
         aircraft=aircraft,
         aboard=sum(one.status.sightings_aboard for one in aircraft if one.status),
         log=log,
+        zone_names=zone_names,
+        coverage=station.coverages.report(incident_id),
     )

@@ -75,6 +75,7 @@ class Incident(Table):
     closed_at: Mapped[datetime | None]
     hits_named: Mapped[int] = mapped_column(default=0)
     coverage_change: Mapped[Big] = mapped_column(default=0)
+    zones_change: Mapped[Big] = mapped_column(default=0)
     imagery_change: Mapped[Big] = mapped_column(default=0)
 
 
@@ -132,7 +133,18 @@ class Zone(Table):
     incident_id: Mapped[InIncident] = mapped_column(index=True)
     name: Mapped[str]
     kind: Mapped[str]
+    form: Mapped[str]
     outline: Mapped[list[Any]]
+    holes: Mapped[list[Any]]
+
+
+class Plan(Table):
+    __tablename__ = "plans"
+    id: Mapped[Key]
+    incident_id: Mapped[InIncident] = mapped_column(index=True)
+    name: Mapped[str]
+    made_at: Mapped[datetime]
+    plan: Mapped[str]
 
 
 class Hit(Table):

@@ -24,6 +24,7 @@ from gcs_server.web.routes import (
     hits,
     imagery,
     incidents,
+    missions,
     sharing,
     uploads,
 )
@@ -53,6 +54,7 @@ def create_app(station: Station | None = None, url: str = "") -> FastAPI:
         incidents,
         aircraft,
         accounts,
+        missions,
         sharing,
         uploads,
     ):

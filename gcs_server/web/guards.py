@@ -15,6 +15,7 @@ PAGE_HEADER = "x-skysweep"
 MAX_BODY_BYTES = 256 * 2**10
 MAX_FILE_BYTES = 64 * 2**30
 MAX_SILENCE_S = 30
+MAX_AREA_FILE_BYTES = 64 * 2**20
 _FILE_ROUTES = re.compile(r"/api/v1/(maps|archives|uploads/\w+/files)")
 _HEADERS = {
     "content-security-policy": (
@@ -29,6 +30,14 @@ _HEADERS = {
 }
 
 
+def _body_limit(path: str) -> int:
+    if path == DELIVERY_PATH:
+        return MAX_DELIVERY_BYTES
+    if _FILE_ROUTES.fullmatch(path):
+        return MAX_FILE_BYTES
+    return MAX_AREA_FILE_BYTES if re.fullmatch(r"/api/v1/incidents/\w+/area-files", path) else MAX_BODY_BYTES
+
+
 class Guards:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -39,13 +48,7 @@ class Guards:
             return
         headers, path, received = Headers(scope=scope), scope["path"], 0
         from_agent = path == DELIVERY_PATH
-        limit = (
-            MAX_DELIVERY_BYTES
-            if from_agent
-            else MAX_FILE_BYTES
-            if _FILE_ROUTES.fullmatch(path)
-            else MAX_BODY_BYTES
-        )
+        limit = _body_limit(path)
         too_large = f"the request is larger than this route's limit of {limit} bytes"
         more_body = True
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import shutil
 import socket
 import threading
 import time
@@ -65,8 +66,8 @@ class StationServer:
         with ExitStack() as cleanup:
             cleanup.callback(self._stop)
             self._station.incidents.ensure_one()
-            for left_over in self._station.scratch.iterdir():
-                left_over.unlink()
+            shutil.rmtree(self._station.scratch)
+            self._station.scratch.mkdir(mode=0o700)
             with self._station.database.write() as session:
                 session.merge(Setting(name="url", value=self.url))
             self._thread.start()

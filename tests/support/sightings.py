@@ -84,3 +84,10 @@ def keyframe(east_m=0.0, north_m=0.0, *, yaw_deg=0, figure_m=(5, 8), **fields):
 def footprint_of(keyframe, **fields):
     frame = Frame(keyframe.frame_id, None, "", time=keyframe.time, camera=keyframe.camera, pose=keyframe.pose)
     return footprint(frame, **fields)
+
+
+def square(half_side_m, east_m=0.0):
+    """Its corners, longitude first."""
+    corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * half_side_m
+    lat, lon = from_local(corners[:, 0] + east_m, corners[:, 1], *ORIGIN)
+    return list(zip(lon.tolist(), lat.tolist(), strict=True))

@@ -6,6 +6,7 @@ import {
   Images,
   LayoutGrid,
   Map,
+  Route,
   ScanSearch,
   ScrollText,
   Settings,
@@ -24,6 +25,7 @@ import { SettingsPage } from "./pages/Settings";
 import { TeamsPage } from "./pages/Teams";
 import { UploadsPage } from "./pages/Uploads";
 import { LineForm, Sheet } from "./parts/basics";
+import { PlanPanel } from "./planning/PlanPanel";
 import { HitPanel } from "./review/HitPanel";
 import { Queue } from "./review/Queue";
 import { Banners, Notices, TopBar } from "./Shell";
@@ -40,6 +42,7 @@ const PAGES: Record<Page, { label: string; icon: LucideIcon; view?: FunctionComp
   grid: { label: "Grid", icon: LayoutGrid, view: GridPage },
   frames: { label: "Frames", icon: Images, view: FramesPage },
   teams: { label: "Teams", icon: Users, view: TeamsPage },
+  plan: { label: "Plan", icon: Route, view: PlanPanel },
   aircraft: { label: "Aircraft", icon: Drone, view: AircraftPage },
   log: { label: "Log", icon: ScrollText, view: LogPage },
   uploads: { label: "Card", icon: HardDriveUpload, view: UploadsPage },
@@ -76,7 +79,7 @@ function Station() {
           <PageButton name={name} />
         ))}
       </nav>
-      <main data-page={View ? "other" : page.value} data-open={!!selected.value}>
+      <main data-page={View && page.value !== "plan" ? "other" : page.value} data-open={!!selected.value}>
         {/* The map stays, hidden, so that it keeps its place and its tiles. */}
         <Queue />
         <MapPanel />

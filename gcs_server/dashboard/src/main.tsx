@@ -7,6 +7,7 @@ import "./styles/shell.css";
 import "./styles/review.css";
 import "./styles/map.css";
 import "./styles/pages.css";
+import "./styles/planning.css";
 
 openSession();
 addEventListener("hashchange", () => location.hash.includes("sign-in=") && location.reload());

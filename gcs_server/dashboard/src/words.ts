@@ -66,3 +66,19 @@ export function course(from: Point, to: Point) {
   const compass = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"][Math.round(bearing / 45) % 8];
   return { distance: Math.atan2(Math.hypot(x, y), z) * 6_371_000, bearing, compass };
 }
+
+export const hectares = (m2: number) => `${(m2 / 10_000).toFixed(m2 < 10_000 ? 2 : 1)} ha`;
+export const COVERAGE = {
+  searched: "Searched",
+  pending: "Pending review",
+  poor: "Poorly seen",
+  unseen: "Unseen",
+};
+export const ZONES = {
+  search: "Search",
+  staging: "Staging: hits rank lower",
+  no_fly: "No-fly",
+  scrub: "Cover: scrub",
+  forest: "Cover: forest",
+  roofs: "Cover: roofs",
+};

@@ -29,7 +29,7 @@ def export(
 @router.get("/incidents/{incident_id}/report", response_class=HTMLResponse)
 def report(incident_id: Id, station: TheStation, user: MayView) -> Response:
     return HTMLResponse(
-        handover_report(station.hits, incident_id, user), headers={"content-security-policy": REPORT_POLICY}
+        handover_report(station, incident_id, user), headers={"content-security-policy": REPORT_POLICY}
     )
 
 

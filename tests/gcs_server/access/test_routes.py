@@ -28,7 +28,7 @@ WHO_MAY = [
     (r"GET .*/archive", OPERATORS | {"engineer"}),
     (r"GET .*", STAFF),
     (r"\w+ .*/(progress|notes|position)", REVIEWERS | {"team"}),
-    (r"\w+ (/verdicts.*|/hits/.*|/zones/.*|/teams/.*|.*/(zones|teams|marks))", REVIEWERS),
+    (r"\w+ (/verdicts.*|/hits/.*|/zones/[^/]*|/teams/.*|.*/(zones|teams|marks))", REVIEWERS),
     (r".*", OPERATORS),
 ]
 

@@ -196,10 +196,17 @@ def look_through_frames(page, station, incident_id):
     for x, y in ((30, 400), (110, 400), (70, 330)):
         canvas.click(position={"x": x, "y": y})
     fill(page, "Name of the zone", MARKUP)
-    button(page, "Layers").click()
-    expect(page.locator("dialog").get_by_text(MARKUP)).to_be_visible()
-    button(page, "Close").click()
     accessible(page, "map")
+
+    visit(page, "Plan")
+    expect(page.get_by_text(re.compile(r"Unseen \d+%"))).to_be_visible()
+    button(page, "Plan a search").click()
+    fill(page, "A person's length", "40")
+    expect(page.locator("dialog").get_by_role("alert")).to_contain_text("obstacle")
+    accessible(page, "plan-form")
+    fill(page, "Highest obstacle", "15")
+    expect(page.get_by_text(f"Plan: {MARKUP}")).to_be_visible()
+    accessible(page, "plan")
 
     visit(page, "Frames")
     button(page, "Mark a missed person").click()

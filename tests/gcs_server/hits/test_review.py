@@ -1,5 +1,5 @@
 import pytest
-from support.sightings import ORIGIN, revised, sighting
+from support.sightings import revised, sighting, square
 
 from gcs_server.access.roles import CONSOLE, User
 from gcs_server.errors import Conflict, NotFound
@@ -52,12 +52,7 @@ def test_a_split_and_a_merge_outlast_later_revisions(station, deliver):
 
 def test_hits_in_a_staging_zone_rank_lower_but_still_wait(station, incident_id, deliver):
     deliver(sighting(0, score=0.9), sighting(200, score=0.3))
-    lat, lon = ORIGIN
-    square = [
-        (lon + east, lat + north)
-        for east, north in [(-5e-4, -5e-4), (5e-4, -5e-4), (5e-4, 5e-4), (-5e-4, 5e-4)]
-    ]
-    zone = station.zoning.add(incident_id, NewZone(name="Base", kind="staging", outline=square), CONSOLE)
+    zone = station.zoning.add(incident_id, NewZone(name="Base", kind="staging", outline=square(35)), CONSOLE)
     hits = deliver(sighting(25, score=0.8))
     assert [(hit.score, hit.staged, hit.waiting) for hit in hits] == [
         (0.3, False, True),

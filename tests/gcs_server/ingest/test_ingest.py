@@ -139,6 +139,8 @@ def test_nothing_lands_in_an_exercise_by_accident(station, incident_id, deliver)
     assert len(deliver(sighting(300, time_trusted=False))) == 4
     deliver(sighting(400))
     assert len(station.hits.ranked(drill_id)) == 1
+    station.fleet.assign(station.fleet.all()[0].id, incident_id, CONSOLE)
+    assert len(deliver(sighting(500), sighting(600, time_trusted=False), incident_id=drill_id)) == 6
 
 
 def test_the_same_photos_scanned_for_a_second_incident_give_hits_there_too(station, incident_id):

@@ -3,10 +3,12 @@ import zipfile
 
 import pytest
 from lxml import html
-from support.sightings import footprint_of, keyframe, pictures, sighting
+from support.sightings import footprint_of, keyframe, pictures, sighting, square
 
 from gcs_server.access.roles import CONSOLE
 from gcs_server.errors import Conflict
+from gcs_server.incidents.zones import NewZone
+from gcs_server.missions.plans import PlanSettings
 from gcs_server.sharing.archive import archive_chunks, open_archive
 from gcs_server.sharing.exports import export_of
 from gcs_server.sharing.report import handover_report
@@ -38,13 +40,21 @@ def day(station, incident_id, deliver):
     station.dispatch.assign(hits[0].id, station.dispatch.add_team(incident_id, MARKUP, CONSOLE).id, CONSOLE)
     station.dispatch.note(hits[0].id, MARKUP, CONSOLE)
     station.incidents.edit(incident_id, MARKUP, None, CONSOLE)
+    area = station.zoning.add(
+        incident_id, NewZone(name=MARKUP, kind="search", outline=square(50), holes=[square(5, 20)]), CONSOLE
+    )
+    station.plans.make(
+        area.id,
+        PlanSettings(width_px=640, height_px=480, horizontal_fov_deg=65, person_px=20, obstacle_height_m=5),
+        CONSOLE,
+    )
     return deliver()
 
 
 def test_the_report_says_what_is_left_and_keeps_text_as_text(station, incident_id, day):
-    page = html.fromstring(handover_report(station.hits, incident_id, CONSOLE))
+    page = html.fromstring(handover_report(station, incident_id, CONSOLE))
     headings = [heading.text for heading in page.iter("h2")]
-    assert headings == ["Aircraft", "People not yet dealt with (1)", "Not yet reviewed (1)", "Log"]
+    assert headings == ["Areas", "Aircraft", "People not yet dealt with (1)", "Not yet reviewed (1)", "Log"]
     assert "still aboard, as last reported: 7" in page.text_content()
     assert (page.findall(".//script"), len(page.findall(".//img"))) == ([], 1)
     assert page.text_content().count(MARKUP) >= 6
@@ -78,6 +88,8 @@ def test_an_archive_opens_whole_on_another_station_and_work_goes_on(
                     for hit in day
                 ],
                 one.hits.picture(day[0].id, "context", CONSOLE),
+                one.plans.newest(incident_id),
+                one.coverages.report(incident_id),
                 one.feed.footprints(incident_id, 0),
                 [
                     one.keyframes.path(frame.frame_id).read_bytes()

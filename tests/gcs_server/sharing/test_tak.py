@@ -16,6 +16,11 @@ from sweep_core.errors import InputError
 
 pytestmark = pytest.mark.skipif(not hasattr(socket, "AF_UNIX"), reason="taky needs Unix sockets")
 
+PING = (
+    b'<event version="2.0" uid="ping" type="t-x-c-t" how="m-g" time="2026-01-01T00:00:00Z" '
+    b'start="2026-01-01T00:00:00Z" stale="2026-01-01T00:01:00Z">'
+    b'<point lat="0" lon="0" hae="0" ce="1" le="1"/></event>'
+)
 # taky reads its own version through pkg_resources, which setuptools no longer has.
 TAKY = """
 import importlib.metadata as found, sys, types
@@ -60,7 +65,7 @@ async def test_a_confirmed_hit_reaches_a_tak_client_and_is_withdrawn_with_its_ve
             config = ConfigParser({"COT_URL": url, "TAK_PROTO": "0"})["DEFAULT"]
             reader, writer = await pytak.protocol_factory(config)
             receiver = pytak.RXWorker(asyncio.Queue(), config, reader)
-            writer.write(pytak.tak_pong().replace(b"t-x-d-d", b"t-x-c-t"))
+            writer.write(PING)
             await receiver.readcot()  # The answer to a ping shows that the server has taken the client on.
 
             station.reviews.judge({person.id: 0}, "person", CONSOLE)

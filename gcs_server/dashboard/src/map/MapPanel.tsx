@@ -1,13 +1,15 @@
-import { Focus, Layers, MapPinOff, Pentagon, ScanSearch, X } from "lucide-preact";
+import { Focus, Layers, MapPinOff, Pentagon, ScanSearch, Undo2, X } from "lucide-preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { answer, api, forIncident, type Shapes } from "../api/client";
 import { AircraftChip } from "../pages/Aircraft";
-import { Confirm, Dialog, Empty, IconButton, LineForm } from "../parts/basics";
+import { Dialog, Empty, IconButton, LineForm } from "../parts/basics";
 import { CopyLine } from "../parts/sharing";
-import { incidentId, maps, zones } from "../state/feed";
+import { incidentId, maps } from "../state/feed";
 import { flying } from "../state/fleet";
-import { go, spot } from "../state/navigation";
+import { go, page, spot } from "../state/navigation";
+import { takeOff } from "../state/planning";
 import { may } from "../state/session";
+import { ZONES } from "../words";
 import { clicked, draft, fitting, hiddenLayers, LAYERS, onlineMap, OPENSTREETMAP } from "./controls";
 
 export function MapPanel() {
@@ -74,6 +76,9 @@ function Spot() {
         <button onClick={() => ((spot.value = place), go("frames"))}>
           <ScanSearch /> Pictures of this spot
         </button>
+        {page.value === "plan" && may("operate") && (
+          <button onClick={() => ((takeOff.value = place), (clicked.value = null))}>Take off here</button>
+        )}
         <span class="spacer" />
         <IconButton icon={X} label="Close" onClick={() => (clicked.value = null)} />
       </div>
@@ -81,22 +86,40 @@ function Spot() {
   );
 }
 
-function ZoneForm({ outline }: { outline: [number, number][] }) {
-  async function save(name: string, form: FormData) {
-    const body = { name, outline, kind: form.get("kind") as Shapes["NewZone"]["kind"] };
+function ZoneForm({ outline }: { outline: number[][] }) {
+  async function save(name: string, fields: FormData) {
+    const [kind, line] = (fields.get("kind") as string).split(" ");
+    const form = outline.length === 1 ? "point" : outline.length === 2 || line ? "line" : "polygon";
+    const body = { name, outline, kind, form } as Shapes["NewZone"];
     await answer(
       api.POST("/api/v1/incidents/{incident_id}/zones", { ...forIncident(incidentId.value!), body }),
     );
     draft.value = null;
   }
+  const kinds =
+    outline.length > 2
+      ? { ...ZONES, "search line": "Search along this line" }
+      : { search: outline.length > 1 ? "Search along this line" : "Search around this point" };
   return (
     <div class="over-map">
-      <p>Click each corner of the zone. Hits in a staging zone rank lower.</p>
-      {outline.length > 2 && (
+      <div class="row">
+        <p class="spacer">Click each corner on the map.</p>
+        <IconButton
+          icon={Undo2}
+          label="Take back the last corner"
+          disabled={!outline.length}
+          onClick={() => (draft.value = draft.value!.slice(0, -1))}
+        />
+        <IconButton icon={X} label="Stop drawing" onClick={() => (draft.value = null)} />
+      </div>
+      {outline.length > 0 && (
         <LineForm label="Name of the zone" button="Save" action={save}>
           <select name="kind" aria-label="Kind of zone">
-            <option value="staging">Staging</option>
-            <option value="search">Search area</option>
+            {Object.entries(kinds).map(([kind, label]) => (
+              <option value={kind} disabled={kind === "no_fly" && !may("operate")}>
+                {label}
+              </option>
+            ))}
           </select>
         </LineForm>
       )}
@@ -136,26 +159,6 @@ function LayerChoice({ onClose }: { onClose: () => void }) {
       <p class="quiet">
         Tinted ground was in a frame that the detector searched. That does not prove it empty.
       </p>
-      {zones.value.length > 0 && <h3>Zones</h3>}
-      <ul class="list">
-        {zones.value.map((zone) => (
-          <li key={zone.id}>
-            <span class="about">
-              <strong>{zone.name}</strong>{" "}
-              <small>{zone.kind === "staging" ? "Staging" : "Search area"}</small>
-            </span>
-            {may("review") && (
-              <Confirm
-                label="Remove"
-                question={`Remove the zone ${zone.name}?`}
-                action={() =>
-                  answer(api.DELETE("/api/v1/zones/{zone_id}", { params: { path: { zone_id: zone.id } } }))
-                }
-              />
-            )}
-          </li>
-        ))}
-      </ul>
     </Dialog>
   );
 }

@@ -7,6 +7,7 @@ export const LAYERS = {
   ground: "The flight's own pictures",
   tracks: "Tracks",
   footprints: "Outline of each frame",
+  coverage: "Ground not yet searched (striped)",
   haze: "Haze (dotted)",
   dismissed: "Dismissed hits",
 };

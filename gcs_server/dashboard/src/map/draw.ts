@@ -9,10 +9,11 @@ import { footprints } from "../state/coverage";
 import { aircraft, hits, incidentId, teams, zones } from "../state/feed";
 import { flying, isSilent } from "../state/fleet";
 import { focus } from "../state/navigation";
+import { coverage, shownPlan, takeOff } from "../state/planning";
 import { dark } from "../state/preferences";
 import { open, ranked, selected } from "../state/review";
 import { clicked, draft, fitting, hiddenLayers } from "./controls";
-import { feature, flights, gridFeatures, hitFeatures, line, polygon } from "./features";
+import { feature, flights, gridFeatures, hitFeatures, line, polygon, zoneFeatures } from "./features";
 import { keepImagery } from "./imagery";
 import { backdrop, mapImages, mapStyle, type SourceName } from "./style";
 
@@ -87,12 +88,9 @@ function keepFeatures(map: maplibre.Map) {
     );
   });
   effect(() => show("selection", hitFeatures(selected.value ? [selected.value] : [])));
-  effect(() =>
-    show(
-      "zones",
-      zones.value.map(({ outline, name, kind }) => polygon(outline, { name, kind })),
-    ),
-  );
+  effect(() => show("zones", zones.value.flatMap(zoneFeatures)));
+  effect(() => show("coverage", (coverage.value?.features ?? []) as unknown as Feature[]));
+  effect(() => show("plan", shownPlan.value?.sorties.map((sortie) => line(sortie.path)) ?? []));
   effect(() => {
     const corners = draft.value ?? (clicked.value ? [[clicked.value.lon, clicked.value.lat]] : []);
     const points = feature({ type: "MultiPoint", coordinates: corners });
@@ -111,7 +109,13 @@ function keepLook(map: maplibre.Map) {
     map.setPaintProperty("grid-labels", "text-color", colours.text);
   });
   effect(() => {
-    const switches = { tracks: "tracks", "track-casing": "tracks", footprints: "footprints", haze: "haze" };
+    const switches = {
+      tracks: "tracks",
+      "track-casing": "tracks",
+      footprints: "footprints",
+      haze: "haze",
+      coverage: "coverage",
+    };
     for (const [layer, name] of Object.entries(switches)) {
       map.setLayoutProperty(layer, "visibility", hiddenLayers.value.includes(name) ? "none" : "visible");
     }
@@ -135,6 +139,9 @@ function keepMarkers(map: maplibre.Map) {
           : [],
       ),
       ...teams.value.filter(located).map((team) => ({ ...team, kind: "team", yaw_deg: 0 })),
+      ...(takeOff.value
+        ? [{ ...takeOff.value, id: "take-off", name: "Take-off", kind: "team", yaw_deg: 45 }]
+        : []),
     ];
     for (const [id, marker] of markers) {
       if (!things.some((thing) => thing.id === id)) markers.delete(id) && marker.remove();

@@ -32,6 +32,21 @@ export function hitFeatures(hits: Hit[]) {
   return features.reverse().sort((a, b) => a.properties!.order - b.properties!.order);
 }
 
+export function zoneFeatures({ name, kind, form, outline, holes = [] }: Shapes["ZoneRow"]) {
+  const rings = [outline, ...holes].map((ring) => [...ring, ring[0]]);
+  const shapes: Record<typeof form, Geometry> = {
+    polygon: { type: "Polygon", coordinates: rings },
+    line: { type: "LineString", coordinates: outline },
+    point: { type: "Point", coordinates: outline[0] },
+  };
+  const northmost = outline.reduce((best, corner) => (corner[1] > best[1] ? corner : best));
+  const label = kind === "search" ? name : `${name} (${kind.replace("_", "-")})`;
+  return [
+    feature(shapes[form], { kind }),
+    feature({ type: "Point", coordinates: northmost }, { kind, label }),
+  ];
+}
+
 /** One aircraft's footprints without a long gap, in time order. */
 export function flights(footprints: Iterable<Footprint>) {
   const timed = [...footprints]

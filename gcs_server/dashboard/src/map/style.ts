@@ -7,6 +7,8 @@ export const SOURCES = [
   "footprints",
   "tracks",
   "views",
+  "coverage",
+  "plan",
   "zones",
   "draft",
   "hits",
@@ -44,6 +46,17 @@ const radiusAtZoom: ExpressionSpecification = [
   ["get", "radius"],
   24,
   ["*", ["get", "radius"], 16],
+];
+const zoneColour: ExpressionSpecification = [
+  "match",
+  ["get", "kind"],
+  "staging",
+  "#3b8bf0",
+  "no_fly",
+  "#e5322d",
+  "search",
+  "#e0409a",
+  "#4f9a3c",
 ];
 const label = { "text-color": "#fff", "text-halo-color": "#11161d", "text-halo-width": 1.6 };
 
@@ -89,26 +102,57 @@ export function mapStyle(dark: boolean): StyleSpecification {
       paint: { "line-color": "#22b8e6", "line-opacity": 0.55 },
     },
     {
+      id: "coverage",
+      type: "fill",
+      source: "coverage",
+      filter: ["!=", ["get", "state"], "searched"],
+      paint: { "fill-pattern": ["get", "state"] },
+    },
+    {
       id: "zone-fill",
       type: "fill",
       source: "zones",
-      paint: { "fill-color": "#1d6fd8", "fill-opacity": ["match", ["get", "kind"], "staging", 0.2, 0] },
+      filter: ["all", ["==", ["geometry-type"], "Polygon"], ["!=", ["get", "kind"], "search"]],
+      paint: { "fill-color": zoneColour, "fill-opacity": 0.25 },
     },
     {
       id: "zones",
       type: "line",
       source: "zones",
-      paint: {
-        "line-color": ["match", ["get", "kind"], "staging", "#3b8bf0", "#e0409a"],
-        "line-width": 2.5,
-        "line-dasharray": [3, 1.5],
-      },
+      paint: { "line-color": zoneColour, "line-width": 2.5, "line-dasharray": [3, 1.5] },
+    },
+    {
+      id: "zone-points",
+      type: "circle",
+      source: "zones",
+      filter: ["all", ["==", ["geometry-type"], "Point"], ["!", ["has", "label"]]],
+      paint: { "circle-color": zoneColour, "circle-radius": 7 },
+    },
+    {
+      id: "plan-casing",
+      type: "line",
+      source: "plan",
+      layout: { "line-join": "round" },
+      paint: { "line-color": "#11161d", "line-width": 4.5 },
+    },
+    {
+      id: "plan",
+      type: "line",
+      source: "plan",
+      layout: { "line-join": "round" },
+      paint: { "line-color": "#fff", "line-width": 2.2 },
     },
     {
       id: "zone-labels",
       type: "symbol",
       source: "zones",
-      layout: { "text-field": ["get", "name"], "text-font": FONT, "text-size": 12 },
+      filter: ["has", "label"],
+      layout: {
+        "text-offset": [0, -1.2],
+        "text-field": ["get", "label"],
+        "text-font": FONT,
+        "text-size": 12,
+      },
       paint: label,
     },
     {
@@ -238,5 +282,15 @@ export function mapImages(): [string, ImageData][] {
     pen.fillStyle = "#7c8fa6";
     for (const at of [3, 11]) pen.fillRect(at, at, 1.5, 1.5);
   });
-  return [...pins, ["hatch", hatch]];
+  const stripes = (strokeStyle: string, path: string) =>
+    drawn(8, (pen) =>
+      Object.assign(pen, { strokeStyle, lineWidth: 1.2, globalAlpha: 0.8 }).stroke(new Path2D(path)),
+    );
+  return [
+    ...pins,
+    ["hatch", hatch],
+    ["pending", stripes("#f5d020", "M4 0v8")],
+    ["poor", stripes("#f58a1f", "M-2 6L6-2M2 10l8-8")],
+    ["unseen", stripes("#e0409a", "M-2 2l8 8M2-2l8 8")],
+  ];
 }

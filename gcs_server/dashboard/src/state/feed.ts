@@ -69,7 +69,7 @@ function apply(changes: Shapes["Changes"]) {
   update(incidents, changes.incidents);
   update(teams, changes.teams);
   update(aircraft, changes.aircraft);
-  update(zones, changes.zones);
+  if (changes.zones) update(zones, changes.zones);
   update(maps, changes.maps);
   update(alarms, changes.alarms);
   update(viewers, changes.viewers);
@@ -125,6 +125,7 @@ effect(() => {
     loaded.value = false;
     selectedId.value = null;
     arrivals.value = [];
+    zones.value = [];
     coverageChange.value = imageryChange.value = 0;
   });
   if (!id) return;

@@ -10,6 +10,7 @@ export type Page =
   | "teams"
   | "aircraft"
   | "log"
+  | "plan"
   | "uploads"
   | "incident"
   | "settings"

@@ -41,6 +41,7 @@ def _create_tables() -> None:
         sa.Column("closed_at", sa.BigInteger(), nullable=True),
         sa.Column("hits_named", sa.Integer(), nullable=False),
         sa.Column("coverage_change", sa.BigInteger(), nullable=False),
+        sa.Column("zones_change", sa.BigInteger(), nullable=False),
         sa.Column("imagery_change", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -177,6 +178,20 @@ def _create_tables() -> None:
     )
     op.create_index("ix_pictures_incident_id", "pictures", ["incident_id"])
     op.create_table(
+        "plans",
+        sa.Column("id", sa.String(length=16), nullable=False),
+        sa.Column("incident_id", sa.String(length=16), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("made_at", sa.BigInteger(), nullable=False),
+        sa.Column("plan", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["incident_id"],
+            ["incidents.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_plans_incident_id", "plans", ["incident_id"])
+    op.create_table(
         "teams",
         sa.Column("id", sa.String(length=16), nullable=False),
         sa.Column("incident_id", sa.String(length=16), nullable=False),
@@ -197,7 +212,9 @@ def _create_tables() -> None:
         sa.Column("incident_id", sa.String(length=16), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("form", sa.Text(), nullable=False),
         sa.Column("outline", sa.JSON(), nullable=False),
+        sa.Column("holes", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(
             ["incident_id"],
             ["incidents.id"],

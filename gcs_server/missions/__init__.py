@@ -1,0 +1,1 @@
+"""Search plans, and how much of each area has been seen."""
