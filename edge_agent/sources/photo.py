@@ -1,7 +1,6 @@
 """One photo file to one frame."""
 
 import hashlib
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,15 +15,10 @@ from sweep_core.formats.pictures.photo_file import load, searchable
 from sweep_core.formats.times import Stamp
 from sweep_core.geo.lens import resized
 from sweep_core.geo.track import Track
-from sweep_core.records.base import derived_id
 from sweep_core.records.camera import Camera, Spectrum
 from sweep_core.records.frame import Frame, Image
 from sweep_core.records.pose import Pose
 
-# DJI_20240131142501_0007_T.JPG, DJI_0007_W.JPG; and Autel's MAX_0007.JPG beside IRX_0007.JPG.
-SHOT_NAME = re.compile(
-    r"DJI_(?:\d{14}_)?(\d{4})_(?:[WZTVD]|WIDE|ZOOM|THRM)(?:_.*)?|(?:MAX|IRX)_(\d{4})", re.I
-)
 NO_LENS = "the lens is unknown: give a camera file"
 
 
@@ -61,7 +55,6 @@ class Geometry:
             pose=self.pose,
             unlocated_reason=self.unlocated_reason,
             notes=self.notes,
-            shot_id=_shot_id(name, self),
         )
 
 
@@ -96,13 +89,3 @@ def frame_of(
 ) -> Frame:
     upright, spectrum = searchable(image, tags, geometry.thermal, bool(camera_file and camera_file.black_hot))
     return geometry.frame(hashlib.sha256(data).hexdigest()[:16], upright, name, spectrum)
-
-
-def _shot_id(name: str, geometry: Geometry) -> str | None:
-    """The number restarts with each folder, so the folder is part of the id."""
-    path = Path(name)
-    match = SHOT_NAME.fullmatch(path.stem)
-    day = geometry.stamp.time.date() if geometry.stamp else None
-    if match is None or path.suffix.lower() not in (".jpg", ".jpeg", ".tif", ".tiff"):
-        return None
-    return derived_id("shot", path.parent.as_posix(), match[1] or match[2], day)

@@ -35,5 +35,3 @@ class Frame:
     """Why the camera or the pose is missing."""
     notes: tuple[str, ...] = ()
     """What was doubted or corrected in this frame's metadata, for the user to read."""
-    shot_id: str | None = None
-    """Shared by the wide, zoom and thermal files of one shot."""

@@ -88,13 +88,6 @@ def test_one_person_in_the_wide_zoom_and_thermal_files_of_a_shot_is_one_hit(tmp_
     assert [len(hit.members) for hit in merger.hits.values()] == [3]
 
 
-def test_the_files_of_one_shot_share_an_id(tmp_path):
-    for name in ("DJI_20260501120000_0001_W", "DJI_20260501120001_0001_Z", "DJI_20260501120004_0002_W"):
-        write_dji_photo(tmp_path / f"{name}.JPG", SMALL)
-    wide, zoom, later = (frame.shot_id for frame in decoded(tmp_path)[0])
-    assert wide == zoom != later
-
-
 def test_red_is_the_same_from_every_kind_of_file(tmp_path):
     for suffix in (".jpg", ".png", ".tif"):
         write_photo(tmp_path / f"a{suffix}", SMALL)
