@@ -5,7 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import tomli
-from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from sweep_core.errors import InputError
 from sweep_core.geo.lens import camera_from_35mm, camera_from_fov, pinhole, resized
@@ -37,6 +45,11 @@ class CameraFile(Record):
     cy: float | None = None
     distortion: tuple[float, float, float, float, float] = (0, 0, 0, 0, 0)
     mount: Mount = Mount()
+
+    @field_validator("spectrum", mode="before")
+    @classmethod
+    def _any_spelling(cls, spectrum: Any) -> Any:
+        return spectrum.strip().lower().replace("color", "colour") if isinstance(spectrum, str) else spectrum
 
     @model_validator(mode="before")
     @classmethod

@@ -22,7 +22,7 @@ _GROUPED = {
     for mark, other in (".,", ",.")
 }
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_DECIMAL = re.compile(r"[+-]?[\d.,' ]*([.,])\d+")
+_DECIMAL = re.compile(r"[+-]?[\d.,' \xa0\u202f]*([.,])\d+")
 
 Columns = Mapping[str, int]
 

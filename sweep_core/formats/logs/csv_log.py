@@ -30,6 +30,8 @@ UNITS = {
     **dict.fromkeys(("rad", "radians"), 57.29577951308232),
 }
 EARLIEST_UNIX_S = 1e9
+SPREADSHEET_DAYS = (40_000, 70_000)
+_YEAR_LAST = re.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4})( [\d:.,]+(?:Z| UTC)?)")
 
 
 def read_csv_log(path: Path) -> FlightLog:
@@ -70,12 +72,13 @@ class _Clock:
 
     def __init__(self, table: Table, log: FlightLog, unit_s: float) -> None:
         self._table, self._log, self._unit_s = table, log, unit_s
+        self._last_count = 0.0
         self._says_utc = "time" in table.columns and "utc" in table.header[table.columns["time"]].lower()
 
     def read(self, row: list[str]) -> float | None:
         table, log = self._table, self._log
         written = table.text(row, "time")
-        stamp = find_stamp(written)
+        stamp = find_stamp(_year_first(written))
         apart = table.columns.get("elapsed") not in (None, table.columns.get("time"))
         if stamp:
             log.zoned = stamp.zoned or self._says_utc
@@ -93,9 +96,22 @@ class _Clock:
                 count /= 1000
             return count
         time_s = count * self._unit_s
+        if SPREADSHEET_DAYS[0] < count < SPREADSHEET_DAYS[1] and 0 < count - self._last_count < 1e-3:
+            raise table.fault(f"time {count:g} looks like a spreadsheet's day number: format it as a date")
+        self._last_count = count
         if stamp:  # Its seconds are cut short, so the latest start that any row implies is the true one.
             log.start_unix_s = max(log.start_unix_s or 0, stamp.unix_s - time_s)
         return time_s
+
+
+def _year_first(written: str) -> str:
+    """Turns round a date whose day and month cannot be mistaken, and leaves any other."""
+    if not (match := _YEAR_LAST.fullmatch(written)):
+        return written
+    first, mark, second, year, clock = match.groups()
+    if mark == "." or int(first) > 12 or int(first) == int(second):
+        return f"{year}-{second}-{first}{clock}"
+    return f"{year}-{first}-{second}{clock}" if int(second) > 12 else written
 
 
 def _find_columns(header: list[str]) -> Columns | None:

@@ -148,6 +148,7 @@ def test_an_airdata_export_in_feet_with_a_count_beside_the_date(tmp_path):
     "text",
     [
         "time,lat,lon,height\n1777636800,47.5,8.25,12.34\n",
+        "time;lat;lon;height_mm\n01.05.2026 12:00:00;47,5;8,25;12\xa0340,0\n",
         "\ufeffFlug 3\n\nTime;LAT;Lon;Height (m)\r\n;;;\r\n2026-05-01 14:00:00+02:00;47,5;8,25;12,34\r\n",
         'timestamp,lat,lon,height\n1777636800000,"47,5","8,25","12,34"\n',
         "timestamp_us\tlatitude\tlongitude\trel_alt_mm\n1777636800000000\t47.5\t8.25\t12,340\n",
@@ -165,8 +166,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ('1,47,8,"1,234"', "thousands or decimals"),
         ("1,470000000,80000000,1", "not a latitude and longitude"),
         ("01/02/2026 12:00:00,47,8,1", "no clear date"),
+        ("46163.5,47,8,1\n46163.50001,47,8,1", "day number"),
     ],
 )
 def test_an_ambiguous_table_is_refused_with_its_line(tmp_path, row, cause):
-    with pytest.raises(InputError, match=f"line 2: .*({cause})"):
+    with pytest.raises(InputError, match=f"line [23]: .*{cause}"):
         written(tmp_path, "a.csv", f"time,lat,lon,height\n{row}\n")
