@@ -19,6 +19,8 @@ class Companions:
 
     def __init__(self, roots: list[Path], telemetry: Path | None, camera: Path | None) -> None:
         self.notes: list[str] = []
+        self.files = [path for path in (telemetry, camera) if path]
+        """Those given, and the camera files found so far."""
         self.given_camera = read_camera_file(camera) if camera else None
         self.given_log = read_flight(telemetry) if telemetry else None
         self._roots = [root.resolve() for root in roots if root.is_dir()]
@@ -53,6 +55,7 @@ class Companions:
             path = next((path for path in _children(folder) if path.name.lower() in CAMERA_FILE_NAMES), None)
             self._cameras[folder] = read_camera_file(path) if path else None
             if path:
+                self.files.append(path)
                 self.note(f"using the camera file {path}")
         return self._cameras[folder]
 

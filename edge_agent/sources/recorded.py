@@ -35,7 +35,7 @@ class Recording:
         camera: Path | None = None,
         terrain: Terrain | None = None,
     ) -> None:
-        self.entries = list_entries(paths)
+        self.entries, self._terrain = list_entries(paths), terrain
         self._companions = Companions(list(paths), telemetry, camera)
         self._albums: dict[Path, tuple[Album, int]] = {}
         self._videos: dict[Path, Video] = {}
@@ -53,6 +53,13 @@ class Recording:
     def notes(self) -> list[str]:
         """Companions found, and clocks and mounts corrected, so far."""
         return self._companions.notes
+
+    @property
+    def placing_files(self) -> list[Path]:
+        """The terrain, log and camera files that have a say in where things are."""
+        for entry in (entry for entry in self.entries if entry.kind == "video"):
+            self._companions.camera_file(entry.path.parent)
+        return self._companions.files + ([Path(self._terrain.name)] if self._terrain else [])
 
     @property
     def estimated_frames(self) -> int:

@@ -121,9 +121,24 @@ def placed_again(sighting: Sighting, terrain: Terrain) -> Sighting | None:
     new, old = locate_point(rays, terrain), sighting.position
     if isinstance(new, str):
         return None
-    if old and distance_m(old.lat, old.lon, new.lat, new.lon) + abs(old.radius_m - new.radius_m) < MIN_MOVE_M:
+    # The aircraft may have had finer terrain than this.
+    if old and (_same(old, new) or (new.radius_m > old.radius_m and not _same(old, locate_point(rays)))):
         return None
     return sighting.model_copy(update={"position": new, "unlocated_reason": None})
+
+
+def triangulated(rays: Sequence[Ray], positions: Sequence[Position]) -> Position | None:
+    """One position for looks that were each put on level ground. None if terrain placed any of them."""
+    if len(rays) < 2 or not all(map(_same, positions, locate(rays))):
+        return None
+    return position if isinstance(position := locate_point(rays), Position) else None
+
+
+def _same(first: Position, second: Position | str) -> bool:
+    if isinstance(second, str):
+        return False
+    apart_m = float(distance_m(first.lat, first.lon, second.lat, second.lon))
+    return apart_m + abs(first.radius_m - second.radius_m) < MIN_MOVE_M
 
 
 def _least_squares(points: Floats, shifts: Floats, correlations: Floats) -> tuple[Floats, Floats, float]:
