@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from fog_pipeline import depth
 from fog_pipeline.canvas import CanvasMove
 from fog_pipeline.depth import Plane
-from fog_pipeline.edges import edge_strength, is_ghost, is_parallax, weigh_by_edges
+from fog_pipeline.edges import edge_strength, is_ghost, weigh_by_edges
 from fog_pipeline.gradients import band_gradient_planes, fine_gradient_planes
 from fog_pipeline.kde import Features, KdeModel, mix, shifted
 from fog_pipeline.lighting import relit
 from fog_pipeline.masks import Region, find_regions, paint
+from fog_pipeline.parallax import is_parallax
 from fog_pipeline.settings import MotionSettings
 from sweep_core.records.frame import Image
 

@@ -1,4 +1,4 @@
-"""What edges say about a change: a mover brings its own, and its trail, its ghost and parallax do not."""
+"""What edges say about a change: a mover brings its own, and its trail and its ghost do not."""
 
 import cv2
 import numpy as np
@@ -10,8 +10,6 @@ from sweep_core.records.frame import Image
 
 GHOST_EDGE_RATIO = 1.3
 _EDGE_WINDOW_PX = 11
-_REACH_PX = 4
-_SHIFTS = [(x * far, y * far) for far in (1, 2, _REACH_PX) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -34,27 +32,6 @@ def is_ghost(region: Region, luma: Image, background: Image) -> bool:
     outline = edge_strength(region.mask)
     before, now = (cv2.mean(edge_strength(plane), outline)[0] for plane in (background, luma))
     return bool(before > GHOST_EDGE_RATIO * now)
-
-
-def is_parallax(region: Region, luma: Image, background: Image) -> bool:
-    """Whether a small shift of the background explains the region, as it does for a tree or a roof.
-
-    The shift must suit the surroundings better too, or suit the region well and them little worse.
-    """
-    height, width = (side - 2 * _REACH_PX for side in luma.shape)
-    if min(height, width) < 1:
-        return False
-
-    def window(plane: Image, right: int = 0, down: int = 0) -> Image:
-        top, left = _REACH_PX + down, _REACH_PX + right
-        return plane[top : top + height, left : left + width]
-
-    inside = window(np.asarray(cv2.dilate(region.mask, _SQUARE), np.uint8))
-    now, candidates = window(luma), [window(background, *shift) for shift in [(0, 0), *_SHIFTS]]
-    own = np.array([cv2.norm(now, candidate, cv2.NORM_L1, inside) for candidate in candidates]) + 1e-6
-    around = np.array([cv2.norm(now, candidate, cv2.NORM_L1) for candidate in candidates]) - own + 1e-3
-    own, around = own / own[0], around / around[0]
-    return bool(((around < 0.8) | ((own < 0.6) & (around < 1.3))).any())
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

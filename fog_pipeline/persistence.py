@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sweep_core.geo.registration import Homography, map_points
 from sweep_core.records.detections import Detections
 
-MIN_SHOWINGS = 5
+MIN_SHOWINGS = 6
 MIN_SPAN_S = 0.8
 MAX_GAP_S = 1.0
 """A waving arm rests at each end of its swing, and passes where it has been before."""

@@ -31,7 +31,7 @@ class MotionSettings:
 
     threshold: float = 0.215
     """A pixel moves where the mixed density, which is 1 for a perfect match, is below this."""
-    moving_threshold: float = 0.45
+    moving_threshold: float = 0.54
     """The same under a moving camera, as a share of the density around the pixel."""
     cleans_mask: bool = True
 
