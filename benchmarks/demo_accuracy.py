@@ -1,81 +1,112 @@
-"""`skysweep demo --report` over ten sites that were used neither in development nor in training.
+"""The flight of `skysweep demo --report`, over ten sites used neither in development nor in training.
 
-Hits are paired with figures one to one, nearest first, within MATCH_M. Every hit left over is false.
+A report holds only places, and among many false hits one lies near almost any figure by chance. So each
+hit is judged by what its boxes really held, from where the simulator's camera truly was.
 """
 
 import argparse
 import json
+import math
 import tempfile
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
+from sqlalchemy import select
 
+from gcs_server.storage import tables
+from skysweep.demo.exercise import Settings, fly_once, open_base, power_up
+from skysweep.simulator.site import generate_site
 from sweep_core.geo.geodesy import distance_m
-from tests.support.cli import skysweep
+from sweep_core.records.sighting import Sighting
 
 SEEDS = range(7001, 7011)
-MATCH_M = 10
+ON_IT_PX = 20
+"""A box is on a figure or a decoy if their middles are this close, which is 0.8 m."""
 
 
-def fly(seed, folder, model):
-    report = folder / f"{seed}.json"
-    if not report.exists():
-        skysweep("demo", "--seed", seed, "--report", report, *(("--model", model) if model else ()))
-    return json.loads(report.read_bytes())
+def fly(seed, model):
+    """The site's figures, and the station's hits in its own order, each with the things that it shows."""
+    settings = Settings(seed, 0, False, math.inf, by_network=True, by_radio=False, model=model, report=None)
+    site, viewpoints = generate_site(seed), {}
+    with open_base(settings) as base, power_up(site, base, settings) as aircraft:
+        show = aircraft.show
+        aircraft.show = lambda exposure: (
+            viewpoints.update({exposure.id: exposure.viewpoint}) or show(exposure)
+        )
+        aircraft.take_off()
+        fly_once(aircraft, settings)
+        hits = base.station.hits.ranked(base.incident_id)
+        with base.station.database.read() as session:
+            stored = session.execute(select(tables.Sighting.hit_id, tables.Sighting.record)).all()
+    places = [figure.outline_m.mean(axis=0) for figure in site.figures]
+    places += [(decoy.east_m, decoy.north_m) for decoy in site.decoys]
 
+    def held_by(look):
+        x, y, width, height = look.box
+        pixels = aircraft.flight.camera.project(viewpoints[look.frame_id], places)
+        off_px = np.hypot(*(pixels - (x + width / 2, y + height / 2)).T)
+        return int(off_px.argmin()) if off_px.min() <= ON_IT_PX else None
 
-def pair(figures, hits):
-    """Each found figure's hit and error, and the number of spare hits that claim a found figure's place."""
-    errors_m = distance_m(*figures.T[:, :, None], *hits.T[:2, None])
-    pairs = {}
-    for figure, hit in zip(*np.unravel_index(np.argsort(errors_m, axis=None), errors_m.shape), strict=True):
-        if errors_m[figure, hit] <= MATCH_M and figure not in pairs and hit not in pairs.values():
-            pairs[figure] = hit
-    spare = sorted(set(range(len(hits))) - set(pairs.values()))
-    seconds = (errors_m[list(pairs)][:, spare] <= hits[spare, 2]).any(axis=0).sum()
-    return {figure: (hit, errors_m[figure, hit]) for figure, hit in pairs.items()}, int(seconds)
-
-
-def score(report):
-    figures = np.array([(figure["lat"], figure["lon"]) for figure in report["placed"]])
-    hits = np.array([(hit["lat"], hit["lon"], hit["radius_m"]) for hit in report["hits"]], float).reshape(
-        -1, 3
-    )
-    pairs, seconds = pair(figures, hits)
+    shown = defaultdict(set)
+    for hit_id, record in stored:
+        ((thing, _),) = Counter(map(held_by, Sighting.model_validate_json(record).looks)).most_common(1)
+        shown[hit_id] |= {thing} - {None}
+    count = len(site.figures)
     return {
-        "figures": len(figures),
-        "found": len(pairs),
-        "buried": len(figures[::3]),
-        "buried found": sum(figure % 3 == 0 for figure in pairs),
-        "inside": sum(error_m <= hits[hit, 2] for hit, error_m in pairs.values()),
-        "false": len(hits) - len(pairs),
-        "beside a figure": seconds,
-    }, [(hits[hit, 2], error_m) for hit, error_m in pairs.values()]
+        "figures": [{"place": figure.lat_lon, "buried": figure.buried} for figure in site.figures],
+        "hits": [
+            hit.model_dump(include={"lat", "lon", "radius_m", "score", "kind"})
+            | {
+                "figures": sorted(n for n in shown[hit.id] if n < count),
+                "decoy": any(n >= count for n in shown[hit.id]),
+            }
+            for hit in hits
+        ],
+    }
+
+
+def judge(flight):
+    """Counts, and the radius and error of each found figure's first hit."""
+    figures, hits = flight["figures"], flight["hits"]
+    counts, places = Counter(figures=len(figures)), []
+    false_before = np.cumsum([not hit["figures"] for hit in hits])
+    for index, figure in enumerate(figures):
+        rows = [row for row, hit in enumerate(hits) if index in hit["figures"]]
+        counts["half buried"] += figure["buried"]
+        if rows:
+            hit = hits[rows[0]]
+            places.append((hit["radius_m"], float(distance_m(hit["lat"], hit["lon"], *figure["place"]))))
+            counts["found"] += 1
+            counts["half buried and found"] += figure["buried"]
+            counts["found as one hit of its own"] += len(rows) == 1 and len(hit["figures"]) == 1
+            counts["inside their radius"] += places[-1][1] <= places[-1][0]
+            counts["ranked before the fifth false hit"] += int(false_before[rows[0]] <= len(figures) / 5)
+    counts["false hits"] = sum(not hit["figures"] for hit in hits)
+    counts["false hits on decoys"] = sum(hit["decoy"] and not hit["figures"] for hit in hits)
+    return counts, places
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--model")
-    parser.add_argument("--reports", type=Path, help="keep reports here, and reuse those already there")
+    parser.add_argument("--keep", type=Path, help="keep each flight here, and reuse those already there")
     options = parser.parse_args()
-    rows, places = [], []
+    total, places = Counter(), []
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.reports or Path(scratch)
+        folder = options.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
         for seed in options.seeds:
-            row, found = score(fly(seed, folder, options.model))
-            print(seed, ", ".join(f"{name} {count}" for name, count in row.items()), flush=True)
-            rows.append(row)
+            if not (path := folder / f"{seed}.json").exists():
+                path.write_text(json.dumps(fly(seed, options.model)))
+            counts, found = judge(json.loads(path.read_bytes()))
+            print(f"Site {seed}: {counts['found']} found, {counts['false hits']} false hits", flush=True)
+            total.update(counts)
             places += found
-    total = {name: sum(row[name] for row in rows) for name in rows[0]}
-    radius_m, error_m = np.median(places, axis=0)
-    print(f"Found: {total['found']} of {total['figures']}")
-    print(f"Half buried and found: {total['buried found']} of {total['buried']}")
-    print(f"Inside their radius: {total['inside']} of {total['found']}")
-    print(f"Median radius {radius_m:.1f} m, median error {error_m:.1f} m")
-    print(f"False hits: {total['false']}, or {5 * total['false'] / total['figures']:.2f} for five figures")
-    print(f"False hits with a found figure in their radius, which may be doubles: {total['beside a figure']}")
+    for name, count in total.items():
+        print(f"{name}: {count}")
+    print("median radius {:.1f} m, median error {:.1f} m".format(*np.median(places, axis=0)))
 
 
 if __name__ == "__main__":

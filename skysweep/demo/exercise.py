@@ -70,7 +70,7 @@ def run_exercise(settings: Settings) -> None:
         aircraft.take_off()
         _say(f"Searching for {len(site.figures)} figures among {len(site.decoys)} decoys.")
         if settings.report:
-            _fly_once(aircraft, settings)
+            fly_once(aircraft, settings)
             _write_report(settings.report, site, base)
         else:
             _fly_on(aircraft, base, settings.speed)
@@ -118,7 +118,7 @@ def _offer_dashboard(server: StationServer, open_browser: bool) -> None:
         threading.Thread(target=webbrowser.open, args=(server.sign_in_link(),), daemon=True).start()
 
 
-def _fly_once(aircraft: Lockstep, settings: Settings) -> None:
+def fly_once(aircraft: Lockstep, settings: Settings) -> None:
     for exposure in aircraft.exposures(settings.speed):
         aircraft.show(exposure)
         if settings.by_network:

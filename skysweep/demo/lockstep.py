@@ -18,7 +18,6 @@ from sweep_core.link import flight_commands, missions
 from sweep_core.link.autopilot import AutopilotState
 from sweep_core.link.codec import STATION, Codec, mavlink
 from sweep_core.link.dialogue import Dialogue, Script
-from sweep_core.records.base import derived_id
 
 FRAMES_PER_S = 4
 _PATIENCE_S = 120
@@ -60,7 +59,7 @@ class Lockstep:
     def show(self, exposure: Exposure) -> None:
         """Gives the agent the pixels, and returns when it has searched them."""
         shot = Shot(exposure.image, exposure.arrived_s)
-        shot.id = derived_id("demo", self.flight.site.seed, exposure.arrived_s)
+        shot.id = exposure.id
         self._agent.step(shot)
 
     def wait_for_sightings_to_land(self) -> None:

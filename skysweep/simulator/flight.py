@@ -31,6 +31,7 @@ _TREE_TOPS_M = 15
 
 @dataclass(frozen=True)
 class Exposure:
+    id: str
     image: Image
     arrived_s: float
     viewpoint: Viewpoint
@@ -100,7 +101,10 @@ class SimulatedFlight:
             if taken and taken[0][0] + self._delay_s <= next_s:
                 taken_s, viewpoint = taken.pop(0)
                 advance(taken_s + self._delay_s)
-                yield Exposure(self.camera.render(viewpoint, taken_s), self.autopilot.time_s, viewpoint)
+                frame_id = derived_id("simulator", self.site.seed, round(taken_s / STEP_S))
+                yield Exposure(
+                    frame_id, self.camera.render(viewpoint, taken_s), self.autopilot.time_s, viewpoint
+                )
             else:
                 advance(next_s)
                 taken.append((next_s, self.viewpoint))
@@ -128,7 +132,7 @@ class SimulatedFlight:
                 return
             pose = track.pose_at(exposure.arrived_s, CAMERA.mount)
             frame = Frame(
-                id=derived_id("simulator", self.site.seed, index),
+                id=exposure.id,
                 image=exposure.image,
                 name="simulator",
                 index=index,
