@@ -17,7 +17,7 @@ from gcs_server.storage.database import Database
 from gcs_server.storage.tables import Plan, Zone, now
 from sweep_core.errors import InputError
 from sweep_core.geo.lens import camera_from_fov
-from sweep_core.geo.terrain import find_terrain
+from sweep_core.geo.terrain import Terrain, find_terrain
 from sweep_core.inference.library import choose_bundle
 from sweep_core.records.area import Shape
 from sweep_core.records.base import Latitude, Longitude, random_id
@@ -95,10 +95,7 @@ class Plans:
                 request = gap_request(
                     request, self.coverages.assess(reading, stored.incident_id, zone, zones)
                 )
-        terrain = find_terrain()
-        planned = plan_search(
-            request, terrain if terrain and terrain.grid_at(*zone.outline[0][::-1]) else None
-        )
+        planned = plan_search(request, terrain_at(*zone.outline[0][::-1]))
         name = f"Gaps in {zone.name}" if settings.gaps_only else zone.name
         plan = Plan(
             id=random_id(),
@@ -135,6 +132,12 @@ class Plans:
     def no_fly(self, incident_id: str) -> list[Shape]:
         with self.database.read() as session:
             return _no_fly(zone_rows(session, incident_id))
+
+
+def terrain_at(lat: float, lon: float) -> Terrain | None:
+    """What `skysweep prepare` has stored, unless that was for somewhere else."""
+    terrain = find_terrain()
+    return terrain if terrain and terrain.grid_at(lat, lon) else None
 
 
 def _no_fly(zones: list[ZoneRow]) -> list[Shape]:

@@ -3,6 +3,7 @@ from support.station import StationApi
 
 from gcs_server.station import Station
 from gcs_server.web.server import StationServer
+from sweep_core.inference.library import set_default
 from sweep_core.records.delivery import Delivery
 
 
@@ -39,3 +40,9 @@ def api(station, incident_id):
         api = StationApi(server.sign_in_link())
         yield api
         api.client.close()
+
+
+@pytest.fixture
+def default_model(coco_bundle, tmp_path, monkeypatch):
+    monkeypatch.setenv("SKYSWEEP_HOME", str(tmp_path / "home"))
+    set_default(str(coco_bundle))

@@ -144,7 +144,7 @@ def signed_in_page(browser, url, code, viewport=LAPTOP, **context_options):
     try:
         page.goto(f"{url}/#sign-in={code}" if code else url)
         yield page
-        assert not faults
+        assert not faults, faults
     finally:
         context.close()
 

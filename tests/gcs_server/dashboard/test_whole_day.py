@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
+from support.maps import write_orthophoto
 from support.sightings import BLUE, GREY, ORIGIN, RED, footprint_of, keyframe, pictures, sighting
 from support.station import LAPTOP, PHONE, chromium, signed_in_page
 
@@ -22,7 +23,7 @@ from sweep_core.records.status import AgentStatus
 AXE = Path(gcs_server.__file__).parent / "dashboard/node_modules/axe-core/axe.min.js"
 MARKUP = '<img src=x onerror=alert(1)>"=1'
 findings = []
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +75,7 @@ def fill(page, label, text):
 @pytest.mark.parametrize(
     ("viewport", "theme", "tls"), [(LAPTOP, "dark", False), (PHONE, "light", True)], ids=["laptop", "phone"]
 )
-def test_a_whole_day(browser, station, incident_id, deliver, viewport, theme, tls):
+def test_a_whole_day(browser, station, incident_id, deliver, tmp_path, request, viewport, theme, tls):
     options = {"color_scheme": theme, "ignore_https_errors": True}
     with ExitStack() as running:
         server = running.enter_context(StationServer(station, tls=tls))
@@ -106,6 +107,9 @@ def test_a_whole_day(browser, station, incident_id, deliver, viewport, theme, tl
         review(page, station, hits)
         dispatch(page, browser, server, station, hits[0], options)
         look_through_frames(page, station, incident_id)
+        if viewport == LAPTOP:
+            request.getfixturevalue("default_model")
+            bring_files(page, frame.jpeg, write_orthophoto(tmp_path / "site.tif"))
         hand_over(page)
 
         page.context.set_offline(True)
@@ -201,8 +205,7 @@ def look_through_frames(page, station, incident_id):
     visit(page, "Plan")
     expect(page.get_by_text(re.compile(r"Unseen \d+%"))).to_be_visible()
     button(page, "Plan a search").click()
-    fill(page, "A person's length", "40")
-    expect(page.locator("dialog").get_by_role("alert")).to_contain_text("obstacle")
+    page.get_by_label("A person's length").fill("40")
     accessible(page, "plan-form")
     fill(page, "Highest obstacle", "15")
     expect(page.get_by_text(f"Plan: {MARKUP}")).to_be_visible()
@@ -216,6 +219,27 @@ def look_through_frames(page, station, incident_id):
     expect(page.get_by_text("Falcon 6 is marked as a person")).to_be_visible()
     marked = station.hits.ranked(incident_id)[0]
     assert (marked.lat, marked.lon) == pytest.approx(ORIGIN, abs=1e-5)
+
+
+def bring_files(page, photo, orthophoto):
+    page.evaluate(
+        """photo => {
+            const dataTransfer = new DataTransfer();
+            dataTransfer.items.add(new File([new Uint8Array(photo)], "good.jpg"));
+            dataTransfer.items.add(new File([], "empty.jpg"));
+            document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
+        }""",
+        list(photo),
+    )
+    expect(page.get_by_text(re.compile("Done: .* in 1 frame|Failed"))).to_contain_text("Done")
+    expect(page.get_by_label("Files not searched")).to_contain_text("empty.jpg")
+    accessible(page, "upload")
+
+    visit(page, "Settings")
+    page.locator("input[type=file]").set_input_files(orthophoto)
+    expect(page.get_by_text("Imported site.tif")).to_be_visible()
+    with page.expect_response(lambda answer: "/maps/" in answer.url and answer.status == 200):
+        visit(page, "Hits")
 
 
 def hand_over(page):

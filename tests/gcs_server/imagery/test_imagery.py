@@ -6,17 +6,14 @@ from contextlib import closing
 import cv2
 import numpy as np
 import pytest
-import rasterio
-from pyproj import Transformer
-from support.sightings import ORIGIN, RED, footprint_of, keyframe, pictures, sighting
+from support.maps import FIGURE, write_orthophoto
+from support.sightings import RED, footprint_of, keyframe, pictures, sighting
 
 from gcs_server.access.roles import CONSOLE
 from gcs_server.hits.marks import mark_person
 from gcs_server.imagery.tiles import Tile
 from sweep_core.errors import InputError
-from sweep_core.geo.geodesy import distance_m, from_local
-
-FIGURE = tuple(map(float, from_local(5, 8, *ORIGIN)))
+from sweep_core.geo.geodesy import distance_m
 
 
 def tile_at(lat, lon, zoom):
@@ -93,16 +90,6 @@ def test_mbtiles_and_pmtiles_are_served_from_the_north_west(station, shared_data
     assert station.maps.tile(added.id, Tile(4, 0, 0)) is station.maps.tile(added.id, Tile(1, 5, 5)) is None
     station.maps.remove(added.id, CONSOLE)
     assert len(list(station.maps.folder.iterdir())) == 1
-
-
-def write_orthophoto(path, dtype="uint8", bands=3):
-    east, north = Transformer.from_crs(4326, 32632).transform(*FIGURE)
-    pixels = np.full((bands, 1200, 1200), 100, dtype)
-    pixels[3:], pixels[0, 190:210, 290:310] = 255, 220
-    place = {"crs": "EPSG:32632", "transform": rasterio.Affine(0.1, 0, east - 30, 0, -0.1, north + 20)}
-    with rasterio.open(path, "w", "GTiff", 1200, 1200, bands, dtype=dtype, **place) as file:
-        file.write(pixels)
-    return path
 
 
 @pytest.mark.parametrize("bands", [3, 4])

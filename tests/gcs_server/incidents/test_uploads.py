@@ -1,7 +1,5 @@
 import time
 
-from sweep_core.inference.library import set_default
-
 
 def settled(api, incident_id, *passing):
     while (upload := api.call("GET", f"/incidents/{incident_id}/uploads")[0])["state"] in passing:
@@ -9,11 +7,7 @@ def settled(api, incident_id, *passing):
     return upload
 
 
-def test_an_upload_is_searched_for_its_own_incident_after_a_cancel(
-    station, api, shared_data, coco_bundle, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("SKYSWEEP_HOME", str(tmp_path / "home"))
-    set_default(str(coco_bundle))
+def test_an_upload_is_searched_for_its_own_incident_after_a_cancel(station, api, shared_data, default_model):
     drill_id = station.incidents.open("Drill", exercise=True)
     path = f"/uploads/{api.call('POST', f'/incidents/{drill_id}/uploads', name='Card')['id']}"
     photo = (shared_data / "people/unicamp/images/test/DJI_0083_58.jpg").read_bytes()

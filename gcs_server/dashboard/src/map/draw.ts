@@ -1,5 +1,5 @@
 // Keeps a MapLibre map in step with the page's state.
-import { computed, effect, untracked, type ReadonlySignal } from "@preact/signals";
+import { computed, effect, signal, untracked, type ReadonlySignal } from "@preact/signals";
 import type { Feature, Position } from "geojson";
 import * as maplibre from "maplibre-gl";
 import workerUrl from "maplibre-gl/dist/maplibre-gl-worker.mjs?worker&url";
@@ -67,6 +67,7 @@ function keepFeatures(map: maplibre.Map) {
       : ranked.value,
   );
   throttled(wanted, 700, (shown) => show("hits", hitFeatures(shown)));
+  const newest = signal(new Map<string, Position[]>());
   throttled(footprints, 1000, (all) => {
     show(
       "footprints",
@@ -77,16 +78,15 @@ function keepFeatures(map: maplibre.Map) {
       "tracks",
       flown.filter((flight) => flight.length > 1).map((flight) => line(flight.map((one) => one.camera))),
     );
-    const newest = new Map(flown.map((flight) => [flight[0].aircraft_id, flight.at(-1)!]));
+    newest.value = new Map(flown.map((flight) => [flight[0].aircraft_id, flight.at(-1)!.outline]));
+  });
+  const inContact = computed(() => flying.value.flatMap((one) => (isSilent(one) ? [] : one.id)).join());
+  effect(() =>
     show(
       "views",
-      flying
-        .peek()
-        .flatMap((one) =>
-          newest.has(one.id) && !isSilent(one) ? [polygon(newest.get(one.id)!.outline)] : [],
-        ),
-    );
-  });
+      [...newest.value].flatMap(([id, outline]) => (inContact.value.includes(id) ? polygon(outline) : [])),
+    ),
+  );
   effect(() => show("selection", hitFeatures(selected.value ? [selected.value] : [])));
   effect(() => show("zones", zones.value.flatMap(zoneFeatures)));
   effect(() => show("coverage", (coverage.value?.features ?? []) as unknown as Feature[]));
