@@ -21,6 +21,7 @@ from gcs_server.incidents.incidents import Incidents
 from gcs_server.incidents.zoning import Zoning
 from gcs_server.ingest.attribution import Attribution
 from gcs_server.ingest.deliveries import store_footprints, store_pictures, store_sightings, store_status
+from gcs_server.ingest.terrain import LateTerrain
 from gcs_server.missions.coverage import Coverages
 from gcs_server.missions.plans import Plans
 from gcs_server.storage.database import Database
@@ -52,6 +53,7 @@ class Station:
         self.accounts = Accounts(database)
         self.fleet = Fleet(database, folder)
         self.incidents = Incidents(database)
+        self.terrain = LateTerrain(database)
         self.zoning = Zoning(database)
         self.feed = Feed(database)
         self.hits = Hits(database)
@@ -77,6 +79,7 @@ class Station:
 
     def ingest(self, aircraft_id: str, delivery: Delivery) -> Receipt:
         """Returns only once the delivery is on disk."""
+        delivery = self.terrain.applied_to(delivery)
         sizes = [
             self.keyframes.save_file(keyframe.frame_id, keyframe.jpeg) for keyframe in delivery.keyframes
         ]

@@ -5,15 +5,19 @@ from collections.abc import Iterable
 from pydantic import ConfigDict, TypeAdapter
 from sqlalchemy import func, select
 
+from gcs_server.access.roles import CONSOLE
 from gcs_server.hits.states import DISMISSALS
+from gcs_server.incidents.log import record_on_hit
 from gcs_server.incidents.zones import staging_test
 from gcs_server.storage.database import Writing
 from gcs_server.storage.tables import Hit, Incident, Sighting
+from sweep_core.geo.geodesy import distance_m
 from sweep_core.records.base import random_id
 from sweep_core.records.sighting import Position
 from sweep_core.search import merging
 
 STAGED_RANK = 0.25
+NOTABLE_MOVE_M = 5
 
 # The word follows from the number, so each checks the other over a poor radio. None is a letter of the
 # spelling alphabet, which teams use for themselves.
@@ -62,6 +66,8 @@ def summarise(session: Writing, incident_id: str, rows: Iterable[Hit]) -> None:
             hit = merging.Hit(row.id)
             hit.weigh(_EVIDENCE_LIST.validate_json(row.evidence))
             place = hit.position
+            if row.team_id and not row.outcome and place and row.lat is not None and row.lon is not None:
+                _log_move(session, row, float(distance_m(row.lat, row.lon, place.lat, place.lon)))
             row.cell = merging.cell_of(place) if place else None
             for name in ("lat", "lon", "alt_amsl_m", "radius_m"):
                 setattr(row, name, getattr(place, name, None))
@@ -69,6 +75,13 @@ def summarise(session: Writing, incident_id: str, rows: Iterable[Hit]) -> None:
             row.seen_at, row.kind, row.score = seen_at, hit.kind, hit.score
             row.rank = hit.rank * (STAGED_RANK if row.staged else 1)
             requeue(row)
+
+
+def _log_move(session: Writing, row: Hit, moved_m: float) -> None:
+    """A team may be on its way to the old place."""
+    if moved_m >= NOTABLE_MOVE_M:
+        text = f"moved {row.name} by {moved_m:.0f} m, as its position became better known"
+        record_on_hit(session, row, CONSOLE, "moved", text)
 
 
 def requeue(row: Hit) -> None:

@@ -55,7 +55,7 @@ def exported(session: Reading, incident: Incident, rows: list[HitRow]) -> list[E
             name=marked(incident, row.name),
             position=Position.model_validate(row, from_attributes=True) if row.radius_m else None,
             score=row.score,
-            state=row.state + (" (movement)" if row.kind == "movement" else ""),
+            state=row.state + (f" ({row.kind})" if row.kind != "person" else ""),
             colour="#15803D" if row.outcome else _COLOURS[row.verdict],
             seen_at=row.seen_at,
             team=teams.get(row.team_id or "", ""),

@@ -76,6 +76,7 @@ class StationServer:
                 time.sleep(0.01)
             access = self._station.fleet.local_credentials(self.local_url)
             cleanup.enter_context(offered_locally(access))
+            cleanup.enter_context(self._station.terrain.watching())
             cleanup.callback(self._station.uploads.stop)
             self._station.uploads.start(self.local_url)
             self._cleanup = cleanup.pop_all()

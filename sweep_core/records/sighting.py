@@ -10,7 +10,8 @@ from sweep_core.records.pose import Pose
 MAX_LOOKS = 64
 MAX_PICTURE_BYTES = 4 * 2**20
 
-SightingKind = Literal["person", "movement"]
+SightingKind = Literal["person", "movement", "clue"]
+"""A clue is a hot spot or a patch of clothing colour; the sighting's `model` says which."""
 PictureKind = Literal["thumbnail", "crop", "context"]
 
 

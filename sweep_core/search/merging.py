@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep_core.geo.geodesy import from_local, to_local
+from sweep_core.geo.locate import triangulated
 from sweep_core.records.base import Box, derived_id
-from sweep_core.records.sighting import Position, Sighting, SightingKind
+from sweep_core.records.sighting import Position, Ray, Sighting, SightingKind
 from sweep_core.search.appearance import difference
 from sweep_core.search.matching import cheapest_matching
 
@@ -30,6 +31,7 @@ DIFFERENT_LOOK = 0.75
 SAME_BOX_IOU = 0.7
 """Above any detector's suppression threshold: two such boxes in a frame come from searching it twice."""
 STRONGER_BY = 0.3
+CLUE_RANK = 0.1
 
 _ROW_DEG = REACH_M / 110_000
 
@@ -42,15 +44,20 @@ class Evidence(NamedTuple):
     kind: SightingKind
     position: Position | None
     appearance: bytes
+    ray: Ray | None = None
+    """Of a single look. A tracked sighting has triangulated its own."""
 
     @property
     def strength(self) -> float:
-        """Any person that the detector saw comes before any movement."""
+        """Any person that the detector saw comes before any movement or clue."""
         return self.score + (self.kind == "person")
 
     @staticmethod
     def of(sighting: Sighting) -> "Evidence":
-        return Evidence(sighting.id, sighting.score, sighting.kind, sighting.position, sighting.appearance)
+        ray = sighting.looks[0].ray if len(sighting.looks) == 1 else None
+        return Evidence(
+            sighting.id, sighting.score, sighting.kind, sighting.position, sighting.appearance, ray
+        )
 
 
 @dataclass(eq=False)
@@ -78,7 +85,8 @@ class Hit:
     @property
     def rank(self) -> float:
         """The best score, raised by the next three. Looks at one thing err alike, so they count for less."""
-        return 1 - (1 - self.score) * math.prod(1 - 0.3 * other.score for other in self.evidence[1:4])
+        rank = 1 - (1 - self.score) * math.prod(1 - 0.3 * other.score for other in self.evidence[1:4])
+        return rank * (CLUE_RANK if self.kind == "clue" else 1)
 
     def weigh(self, evidence: Iterable[Evidence]) -> None:
         ordered = sorted(evidence, key=lambda one: (-one.strength, one.sighting_id))
@@ -228,6 +236,9 @@ def _fused(evidence: Sequence[Evidence]) -> Position | None:
     located = [(one.position, one.score) for one in evidence if one.position]
     if len(located) < 2:
         return located[0][0] if located else None
+    rays = [one.ray for one in evidence if one.position and one.ray]
+    if len(rays) == len(located) and (crossing := triangulated(rays, [place for place, _ in located])):
+        return crossing
     best = located[0][0]
     lat, lon, radius_m, score = np.array([(p.lat, p.lon, p.radius_m, score) for p, score in located]).T
     weights = ((score + 0.01) / np.maximum(radius_m, 0.01)) ** 2

@@ -121,6 +121,7 @@ function Body({ hit }: { hit: Hit }) {
       {hit.kind === "movement" && (
         <p class="info">Something kept moving here in haze. The detector saw no person.</p>
       )}
+      {hit.kind === "clue" && <p class="info">Warm, or the colour sought. The detector saw no person.</p>}
       {shown?.time_trusted === false && <p class="quiet">The camera's clock or time zone is unsure.</p>}
       {hit.staged && <p class="info">In a staging zone, so it ranks lower.</p>}
       {(hit.verdict === "person" || hit.verdict === "unsure" || hit.team_id) && <Dispatch hit={hit} />}

@@ -81,6 +81,7 @@ function Rows() {
 export function HitButton({ hit }: { hit: Hit }) {
   const facts = [
     hit.kind === "movement" && "Movement",
+    hit.kind === "clue" && "Clue",
     hit.staged && "Staging",
     hit.radius_m ? `±${metres(hit.radius_m)}` : "No position",
     teamName(hit.team_id) ?? clock(hit.seen_at),

@@ -1,0 +1,97 @@
+"""Places sightings on the station's terrain, which the aircraft may have lacked and which may come late."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import select
+
+from gcs_server.hits.summary import summarise
+from gcs_server.ingest.deliveries import fill_sighting
+from gcs_server.storage import tables
+from gcs_server.storage.database import Database
+from sweep_core.errors import InputError
+from sweep_core.geo.locate import placed_again
+from sweep_core.geo.terrain import Terrain, find_terrain, prepared_folder, terrain_files
+from sweep_core.records.base import derived_id
+from sweep_core.records.delivery import Delivery
+from sweep_core.records.sighting import Sighting
+
+CHECK_EVERY_S = 5
+# Few enough that deliveries wait only a moment for the database.
+BATCH = 50
+
+_log = logging.getLogger(__name__)
+
+
+class LateTerrain:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._terrain: Terrain | None = None
+        self._version: str | None = None
+        self._stopping = threading.Event()
+
+    def applied_to(self, delivery: Delivery) -> Delivery:
+        if self._terrain is None:
+            return delivery
+        sightings = tuple(self._improved(one) or one for one in delivery.sightings)
+        return delivery.model_copy(update={"sightings": sightings})
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        thread = threading.Thread(target=self._watch, name="terrain", daemon=True)
+        self._stopping.clear()
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            thread.join()
+
+    def check(self) -> None:
+        """Places the open incidents' sightings again if the terrain folder has changed."""
+        files = [(path, path.stat().st_mtime_ns) for path in terrain_files(prepared_folder())]
+        if (version := derived_id(*files)) == self._version:
+            return
+        self._version, self._terrain = version, None
+        self._terrain = find_terrain()
+        with self._database.read() as session:
+            if self._terrain is None or session.setting("terrain") == version:
+                return
+            still_open = select(tables.Incident.id).where(tables.Incident.closed_at.is_(None))
+            keys = select(tables.Sighting.id, tables.Sighting.incident_id).order_by(tables.Sighting.hit_id)
+            waiting = session.execute(keys.where(tables.Sighting.incident_id.in_(still_open))).all()
+        for start in range(0, len(waiting), BATCH):
+            if self._stopping.is_set():
+                return
+            self._place_again([(key.id, key.incident_id) for key in waiting[start : start + BATCH]])
+        with self._database.write() as session:
+            session.merge(tables.Setting(name="terrain", value=version))
+
+    def _place_again(self, keys: list[tuple[str, str]]) -> None:
+        """Each stays in its hit, which a team may be walking to."""
+        with self._database.write() as session:
+            moved: dict[str, tables.Hit] = {}
+            for row in filter(None, (session.get(tables.Sighting, key) for key in keys)):
+                if row.hit_id and (better := self._improved(Sighting.model_validate_json(row.record))):
+                    fill_sighting(row, better, row.abridged)
+                    moved[row.hit_id] = session.find(tables.Hit, row.hit_id)
+            for hit in moved.values():
+                summarise(session, hit.incident_id, [hit])
+
+    def _improved(self, sighting: Sighting) -> Sighting | None:
+        try:
+            return placed_again(sighting, terrain) if (terrain := self._terrain) else None
+        except InputError as error:  # A damaged tile must not keep a sighting out.
+            _log.warning("terrain is not used: %s", error)
+            self._terrain = None
+            return None
+
+    def _watch(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self.check()
+            except (InputError, OSError) as error:
+                _log.warning("terrain is not used: %s", error)
+            self._stopping.wait(CHECK_EVERY_S)
