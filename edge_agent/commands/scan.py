@@ -33,6 +33,11 @@ def scan(
     every_frame: Annotated[
         bool, Option("--every-frame", help="Search all of each video frame, even ground already seen well.")
     ] = False,
+    hot_spots: Annotated[bool, Option("--hot-spots", help="Also list warm spots in thermal frames.")] = False,
+    colour: Annotated[
+        list[str] | None,
+        Option("--colour", "--color", metavar="NAME", help="Also list patches of this colour."),
+    ] = None,
 ) -> None:
     """Search a recorded flight for people."""
     if min_score is not None and not 0 < min_score <= 1:
@@ -42,9 +47,14 @@ def scan(
     from edge_agent.scan import run
     from edge_agent.scan.progress import ScanProgress
 
+    clues = None
+    if hot_spots or colour:
+        from edge_agent.pipeline.clues import Clues
+
+        clues = Clues(hot_spots, tuple(colour or ()))
     progress = ScanProgress()
     settings = run.ScanSettings(
-        paths, out, model, min_score, backend, telemetry, camera, dem, station, config, every_frame
+        paths, out, model, min_score, backend, telemetry, camera, dem, station, config, every_frame, clues
     )
     summary = run.scan(settings, progress)
     for note in summary.notes:

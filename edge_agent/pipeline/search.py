@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from typing import TYPE_CHECKING
 
 from edge_agent.pipeline.fog import FogView, see_through_fog
 from edge_agent.pipeline.scale import scaled_regions
@@ -19,6 +20,9 @@ from sweep_core.records.sighting import Look, Picture, PictureKind, Position, Si
 from sweep_core.search.appearance import describe
 from sweep_core.search.coverage.exposure import exposure_quality
 from sweep_core.search.pictures import ALL_KINDS, pictures_of
+
+if TYPE_CHECKING:
+    from edge_agent.pipeline.clues import Clues
 
 NO_POSE = "the frame has no position"
 
@@ -40,6 +44,7 @@ class FrameSearch:
     min_score: float | None = None
     """None is the bundle's own threshold."""
     picture_kinds: Sequence[PictureKind] = ALL_KINDS
+    clues: "Clues | None" = None
 
     def tiles(self, frame: Frame) -> list[Tile]:
         """Tiles that cover the whole frame, each at the scale that its ground needs."""
@@ -50,12 +55,29 @@ class FrameSearch:
         view = see_through_fog(frame)
         detections = self.detector.submit(view.image, self.tiles(frame), self.min_score)()
         sightings = sightings_of(frame, detections, self.terrain, self.detector.bundle.label)
-        pictures = [
+        found = Findings(
+            detections, sightings, self._pictures(frame, sightings), self.footprints(frame, view)
+        )
+        return self.with_clues(frame, found)
+
+    def with_clues(self, frame: Frame, found: Findings) -> Findings:
+        """Adds the hot spots and colours that were asked for. They are sightings, but not detections."""
+        if self.clues is None:
+            return found
+        clues = [
+            sighting.model_copy(update={"kind": "clue"})
+            for name, boxes in self.clues.find(frame, self.terrain, found.detections)
+            for sighting in sightings_of(frame, boxes, self.terrain, name)
+        ]
+        pictures = [*found.pictures, *self._pictures(frame, clues)]
+        return Findings(found.detections, [*found.sightings, *clues], pictures, found.footprints)
+
+    def _pictures(self, frame: Frame, sightings: Sequence[Sighting]) -> list[Picture]:
+        return [
             picture
             for sighting in sightings
             for picture in pictures_of(frame.image, sighting, sighting.looks[0].box, self.picture_kinds)
         ]
-        return Findings(detections, sightings, pictures, self.footprints(frame, view))
 
     def footprints(self, frame: Frame, view: FogView, sharpness: float = 1) -> list[Footprint]:
         """Of a frame that was searched whole; none where its ground is unknown."""

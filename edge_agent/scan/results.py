@@ -20,7 +20,7 @@ def ranked_hits(journal: Journal) -> list[Hit]:
     merger = Merger()
     for _, together in groupby(journal.sightings(), lambda sighting: sighting.looks[0].frame_id):
         merger.add(together)
-    return sorted(merger.hits.values(), key=lambda hit: (-hit.score, hit.id))
+    return sorted(merger.hits.values(), key=lambda hit: (hit.kind == "clue", -hit.score, hit.id))
 
 
 def best_look(sighting: Sighting) -> Look:

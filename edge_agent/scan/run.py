@@ -24,6 +24,7 @@ from sweep_core.records.base import derived_id
 from sweep_core.search.pictures import ALL_KINDS
 
 if TYPE_CHECKING:
+    from edge_agent.pipeline.clues import Clues
     from edge_agent.scan.uplink import Uplink
 
 # Hidden, so that a later scan of the folder around it does not take its pictures for photos.
@@ -43,6 +44,7 @@ class ScanSettings:
     station: str | None = None
     config: Path | None = None
     every_frame: bool = False
+    clues: "Clues | None" = None
 
     def fingerprint(self) -> str:
         """Changes with anything that would change what is found in a frame, or where it goes."""
@@ -59,7 +61,7 @@ def scan(settings: ScanSettings, progress: ScanProgress) -> Summary:
     with ExitStack() as stack:
         kinds = ALL_KINDS if access else ("crop",)
         searches = stack.enter_context(
-            Searches(settings.model, settings.backend, terrain, settings.min_score, kinds)
+            Searches(settings.model, settings.backend, terrain, settings.min_score, kinds, settings.clues)
         )
         started = time.perf_counter()
         recording = Recording(settings.paths, settings.telemetry, settings.camera, terrain)
@@ -71,7 +73,9 @@ def scan(settings: ScanSettings, progress: ScanProgress) -> Summary:
             # Imported here, as most scans have no station and HTTP is slow to load.
             from edge_agent.scan.uplink import Uplink
 
-            uplink = stack.enter_context(closing(Uplink(work / "outbox.sqlite", access, progress.warn)))
+            uplink = stack.enter_context(
+                closing(Uplink(work / "outbox.sqlite", access, progress.warn, recording.placing_files))
+            )
         results = search_recording(
             recording, searches, journal.searched_before.__contains__, settings.every_frame
         )

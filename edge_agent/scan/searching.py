@@ -19,7 +19,10 @@ from sweep_core.records.frame import Frame
 from sweep_core.records.sighting import PictureKind
 
 if TYPE_CHECKING:
+    from edge_agent.pipeline.clues import Clues
     from edge_agent.pipeline.stream import StreamSearch
+
+CLUES_EVERY_S = 2.0
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -45,9 +48,12 @@ class Searches:
         terrain: Terrain | None,
         min_score: float | None,
         picture_kinds: Sequence[PictureKind],
+        clues: "Clues | None" = None,
     ) -> None:
         self._model, self._backend = model, backend
-        colour = FrameSearch(Detector(choose_bundle(model), backend), terrain, min_score, picture_kinds)
+        colour = FrameSearch(
+            Detector(choose_bundle(model), backend), terrain, min_score, picture_kinds, clues
+        )
         self._by_spectrum: dict[Spectrum, FrameSearch] = {"colour": colour}
         self._opening = threading.Lock()
 
@@ -114,6 +120,7 @@ class _Video:
 
     def __init__(self, every_frame: bool) -> None:
         self._every_frame = every_frame
+        self._clues_sought: tuple[str, float] | None = None
         self._current: tuple[StreamSearch, Searched] | None = None
 
     def search(self, result: Searched) -> Iterator[Searched]:
@@ -126,7 +133,11 @@ class _Video:
                 yield from self.finish()
         stream = self._current[0] if self._current else StreamSearch(result.search, self._every_frame)
         self._current = stream, result
-        yield replace(result, findings=stream.search(result.frame))
+        found = stream.search(result.frame)
+        moment = result.frame.name, (result.frame.stream_time_s or 0) // CLUES_EVERY_S
+        if moment != self._clues_sought:
+            found, self._clues_sought = result.search.with_clues(result.frame, found), moment
+        yield replace(result, findings=found)
 
     def finish(self) -> Iterator[Searched]:
         if self._current:

@@ -1,0 +1,60 @@
+"""Clues, and a second scan that knows more, through `scan` with a detector that finds only pure red."""
+
+import json
+
+import numpy as np
+import pytest
+from rasterio.transform import Affine
+from support import flights
+from support.detectors import red_blob_detector
+from support.photos import write_dji_photo
+
+from edge_agent.pipeline.clues import Clues
+from edge_agent.scan import searching
+from edge_agent.scan.progress import ScanProgress
+from edge_agent.scan.run import ScanSettings, scan
+from gcs_server.station import Station
+from gcs_server.web.server import StationServer
+
+
+@pytest.fixture
+def image(monkeypatch):
+    """A person in the middle, and something blue beside them."""
+    monkeypatch.setattr(searching, "choose_bundle", lambda *_: None)
+    monkeypatch.setattr(searching, "Detector", lambda *_: red_blob_detector())
+    image = np.full((480, 640, 3), (60, 120, 90), np.uint8)
+    image[220:260, 310:330], image[100:115, 100:115] = (0, 0, 255), (200, 90, 20)
+    return image
+
+
+def test_a_second_scan_with_terrain_moves_the_stations_hit(tmp_path, image):
+    photo = write_dji_photo(
+        tmp_path / "a.png", image, pitch_deg=-45, height_above_takeoff_m=20, alt_amsl_m=420
+    )
+    heights, grid = np.full((9, 9), 405, np.float32), Affine(3e-4, 0, 7.999, 0, -3e-4, 47.001)
+    dem = flights.write_terrain(tmp_path / "dem.tif", heights, grid)
+    with Station(tmp_path / "station") as station:
+        incident_id, seen = station.incidents.open("Test"), []
+        with StationServer(station) as server:
+            for terrain in (None, dem):
+                scan(ScanSettings([photo], tmp_path / "out", dem=terrain, station=server.url), ScanProgress())
+                seen += station.hits.ranked(incident_id)
+    first, second = seen
+    assert first.id == second.id
+    assert (flights.miss_m(first, 0, 20), flights.miss_m(second, 0, 15)) == pytest.approx((0, 0), abs=0.2)
+
+
+@pytest.mark.parametrize("medium", ["photo", "video"])
+def test_clues_come_after_people_and_are_not_detections(tmp_path, image, medium):
+    if medium == "photo":
+        path = write_dji_photo(tmp_path / "a.png", image, height_above_takeoff_m=20)
+    else:
+        flights.write_srt(tmp_path / "a.srt", [flights.subtitle(flights.Shot(0, 0, 20), 0)] * 5, 1)
+        path = flights.write_video(tmp_path / "a.mp4", [image] * 5, 1)
+    out = tmp_path / "out"
+    scan(ScanSettings([path], out, clues=Clues(colours=("red", "blue"))), ScanProgress())
+    hits = [hit["properties"] for hit in json.loads((out / "hits.geojson").read_text())["features"]]
+    assert [hit["kind"] for hit in hits] == ["person", "clue"]
+    assert hits[1]["model"] == "colour blue"
+    assert "Hit 2, colour blue" in (out / "report.html").read_text("utf-8")
+    assert all(row["bbox"][0] > 300 for row in json.loads((out / "detections.json").read_text()))
