@@ -89,7 +89,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=Path, default=ROOT.parent / "shared/data/people/unicamp")
     parser.add_argument("--flights", type=int, default=10)
-    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=300)
     options = parser.parse_args()
     thumbnails = real_thumbnails(options.people)
     positions, rates, pictures, delays, sides = [], [], 0, [], []

@@ -120,7 +120,8 @@ class HttpSender:
         self._client.close()
 
     def _run(self, lane: _Lane) -> None:
-        batch_bytes, retry_s = lane.batch_bytes, FIRST_RETRY_S
+        # Starting small, a link that is only up for moments still gets the best sightings acknowledged.
+        batch_bytes, retry_s = SMALLEST_BATCH_BYTES, FIRST_RETRY_S
         while True:
             seen = self._outbox.changes
             try:
@@ -138,8 +139,10 @@ class HttpSender:
                 retry_s = min(LONGEST_RETRY_S, retry_s * 2)
                 continue
             self._errors.pop(lane, None)
-            batch_bytes, retry_s = min(lane.batch_bytes, batch_bytes * 2), FIRST_RETRY_S
-            if not busy:
+            retry_s = FIRST_RETRY_S
+            if busy:
+                batch_bytes = min(lane.batch_bytes, batch_bytes * 2)
+            else:
                 self._outbox.wait_for_change(seen, 1)
 
     def _has_work(self, lane: _Lane) -> bool:

@@ -18,14 +18,15 @@ from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
+from support.deliveries import footprint, keyframe, picture, textured_jpeg
+from support.sightings import sighting
+
 from edge_agent.delivery.http import HttpSender
 from edge_agent.delivery.outbox import Outbox
 from edge_agent.delivery.radio import RadioSender
 from gcs_server.station import Station
 from skysweep.cli import main
 from skysweep.simulator.radio import RadioSettings, UdpRadio
-from support.deliveries import footprint, keyframe, picture, textured_jpeg
-from support.sightings import sighting
 from sweep_core.link.codec import companion
 from sweep_core.link.transport import MavlinkLink
 
@@ -47,7 +48,7 @@ def command(*arguments):
 
 
 def fly(outbox_path, credentials, radio_address, seed, diary):
-    rng, jpeg, tracked = random.Random(seed), textured_jpeg(), []
+    rng, jpeg, tracked = random.Random(seed), textured_jpeg(side_px=32), []
     with (
         Outbox(outbox_path, reserve_bytes=2**20) as outbox,
         HttpSender(outbox, credentials) as http,
@@ -71,6 +72,8 @@ def fly(outbox_path, credentials, radio_address, seed, diary):
             pictures = [picture(seen, kind, jpeg) for kind in ("thumbnail", "crop")]
             durable = outbox.add([seen], pictures, [footprint()], [keyframe(jpeg)] * (rng.random() < 0.05))
             diary.send(("committed" if durable else "refused", seen.id, seen.revision))
+            if outbox.backlog().sightings <= 8:
+                diary.send(("caught up", seen.id, seen.revision))
             time.sleep(rng.choice((0, 0, 0.02, 0.2)))
 
 
@@ -119,7 +122,7 @@ class Trial:
         assert not small_disk or shutil.disk_usage(folder).total <= SMALL_DISK_BYTES, "that disk is not small"
         self.folder, self.rng, self.small_disk = folder, random.Random(seed), small_disk
         self.running = {}
-        self.events, self.said = Counter(), {"tried": {}, "committed": {}, "refused": {}}
+        self.events, self.said = Counter(), {"tried": {}, "committed": {}, "refused": {}, "caught up": {}}
 
     def run(self, kills):
         from support.streams import unused_port
@@ -140,6 +143,8 @@ class Trial:
             self._start("agent")
             faults = [self._no_fault, self._cut_network, self._cut_both_links, self._fill_disk]
             for number in range(kills):
+                if number % 5 in (0, 2):  # Other kills land while an earlier backlog is being sent.
+                    self._wait_for_news("caught up")
                 with ExitStack() as fault:
                     faults[number % len(faults)](fault)
                     time.sleep(self.rng.uniform(0.1, 0.9))
@@ -150,6 +155,7 @@ class Trial:
                     self._kill(victim)
                 self.events[f"{victim} kills"] += 1
                 self._start(victim)
+            self._wait_for_news("caught up")
             self._cut_both_links(stack)
             self._wait_for_commits(3)
             self._kill("agent")
@@ -196,18 +202,17 @@ class Trial:
             hog = threading.Thread(target=keep_full)
             hog.start()
             undo.callback(lambda: (stop.set(), hog.join(), filler.unlink()))
-            time.sleep(0.5)
+            self._wait_for_news("refused")
             return
 
         def limit(process, size):
             if process.is_alive():
                 resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-        refused = dict(self.said["refused"])
         for process in self.running.values():
             limit(process, 0)
             undo.callback(limit, process, resource.RLIM_INFINITY)
-        self._wait_until(lambda: self.said["refused"] != refused)
+        self._wait_for_news("refused")
 
     def _start(self, name):
         if name == "station":
@@ -238,6 +243,10 @@ class Trial:
                 word, id, revision = diary.recv()
                 self.said[word][id] = revision
 
+    def _wait_for_news(self, word):
+        before = dict(self.said[word])
+        self._wait_until(lambda: dict(self.said[word]) != before)
+
     def _wait_for_commits(self, count):
         wanted = len(self.said["committed"]) + count
         self._wait_until(lambda: len(self.said["committed"]) >= wanted)
@@ -261,7 +270,9 @@ class Trial:
     def _faults(self):
         """A revision that was tried but never reported committed may be stored or not."""
         with closing(sqlite3.connect(self.folder / "station" / "station.sqlite")) as db:
-            rows = db.execute("SELECT id, revision, abridged, record ->> 'model' FROM sightings").fetchall()
+            rows = db.execute(
+                "SELECT id, revision, abridged, json_extract(record, '$.model') FROM sightings"
+            ).fetchall()
             crops = dict(db.execute("SELECT sighting_id, revision FROM pictures WHERE kind = 'crop'"))
         copies, stored = Counter(row[0] for row in rows), {row[0]: row[1:] for row in rows}
         faults = [f"{id} is stored {count} times" for id, count in copies.items() if count > 1]

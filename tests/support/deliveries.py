@@ -4,8 +4,8 @@ from datetime import datetime, timezone
 
 import cv2
 import numpy as np
-
 from support.sightings import ORIGIN
+
 from sweep_core.geo.geodesy import from_local
 from sweep_core.link.credentials import StationCredentials
 from sweep_core.records.base import derived_id, random_id

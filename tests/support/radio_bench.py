@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 
+from support.deliveries import MemoryStation, credentials
+
 from edge_agent.delivery.outbox import Outbox
 from edge_agent.delivery.radio.air_end import AirEnd
 from gcs_server.radio.ground_end import GroundEnd
 from skysweep.simulator.radio import RadioChannel, RadioSettings
-from support.deliveries import MemoryStation, credentials
 from sweep_core.link.codec import STATION, Codec, companion
 
 STEP_S = 0.05

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from edge_agent.delivery.outbox import Item
 from sweep_core.link.wire import Report
 
-QUICK_TRIES = 5
+QUICK_TRIES = 12
+"""More failures in a row than bad luck explains."""
 LONGEST_WAIT_S = 8.0
 
 

@@ -4,14 +4,15 @@ import logging
 from dataclasses import dataclass, field
 
 from edge_agent.delivery.outbox import Item, Order, Outbox
-from edge_agent.delivery.radio.attempts import Attempts, Offer, Turn
+from edge_agent.delivery.radio.attempts import QUICK_TRIES, Attempts, Offer, Turn
 from sweep_core.link.thumbnails import pack_thumbnail
 from sweep_core.link.wire import Piece, Report, Topic, pieces_of
 from sweep_core.records.sighting import Picture
 
 THUMBNAILS_AT_ONCE = 2
 """The second uses the air while the first waits to hear which pieces were lost."""
-GIVE_WAY_AFTER_TRIES = 12
+SPARE_UNTIL_TRIES = 6
+SPARE_SPACING_S = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,20 @@ class Parcel:
                 return Offer(Report(Topic.PIECE, piece.pack()))
         return None
 
+    def spare_piece(self, turn: Turn) -> Offer | None:
+        """Repeats a piece that may yet arrive, on a link that has shown that it loses them."""
+        if self.most_tries > 1:
+            for piece, attempts in sorted(self._pieces, key=lambda pair: pair[1].at_s):
+                missing = not self._arrived_bits >> piece.index & 1
+                if (
+                    missing
+                    and attempts.count < SPARE_UNTIL_TRIES
+                    and turn.now_s - attempts.at_s >= SPARE_SPACING_S
+                ):
+                    attempts.note(turn)
+                    return Offer(Report(Topic.PIECE, piece.pack()))
+        return None
+
     def start_afresh(self) -> None:
         for _, attempts in self._pieces:
             attempts.forget()
@@ -64,10 +79,10 @@ class Thumbnails:
             elif offer := parcel.next_piece(turn):
                 return offer
         # One that the station keeps failing to store goes on trying, but no longer takes up a place.
-        healthy = sum(parcel.most_tries < GIVE_WAY_AFTER_TRIES for parcel in self._moving.values())
+        healthy = sum(parcel.most_tries <= QUICK_TRIES for parcel in self._moving.values())
         if healthy < THUMBNAILS_AT_ONCE and len(self._moving) < 8 and (started := self._start_another()):
             return started.next_piece(turn)
-        return None
+        return next(filter(None, (parcel.spare_piece(turn) for parcel in self._moving.values())), None)
 
     def on_news(self, parcels: dict[bytes, int]) -> list[Item]:
         """Returns those that the station has now stored."""

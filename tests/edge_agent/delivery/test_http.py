@@ -2,7 +2,7 @@ import json
 import socket
 import ssl
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -38,9 +38,10 @@ def serving(answer=lambda delivery: None, tls=None):
                 code, body = 401, "{}"
             else:
                 code, body = answer(delivery) or (200, station.ingest("one", delivery).model_dump_json())
-            self.send_response(code)
-            self.end_headers()
-            self.wfile.write(body.encode())
+            with suppress(ConnectionError):
+                self.send_response(code)
+                self.end_headers()
+                self.wfile.write(body.encode())
 
         def log_message(self, *_):
             pass

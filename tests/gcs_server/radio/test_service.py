@@ -86,7 +86,9 @@ def test_hits_pass_through_mavproxy_unchanged_beside_the_pilots_ground_station(
         pilot = stack.enter_context(MavlinkLink("udpin:127.0.0.1:0", PILOT))
         options = [f"--master=udpin:127.0.0.1:{master_port}", "--non-interactive", "--default-modules=log,wp"]
         options += [f"--out=udp:127.0.0.1:{link.port}" for link in (service.link, pilot)]
-        process = stack.enter_context(subprocess.Popen([mavproxy, "--mav20", *options], cwd=tmp_path))
+        process = stack.enter_context(
+            subprocess.Popen([mavproxy, "--mav20", "--heartbeat-rate=0", *options], cwd=tmp_path)
+        )
         stack.callback(process.kill)
         _, agent, _ = stack.enter_context(flying(outbox, aircraft, master_port))
 
