@@ -74,7 +74,7 @@ def fly_over_wavers(model, seeds, transmission):
 
 
 def fly_over_nobody(seed, transmission):
-    """With a detector that sees nothing in fog, so that no false movement hides under a person's box."""
+    """With a detector that is sure of nothing, so that no false movement hides under a person's box."""
     flight = SimulatedFlight(generate_site(seed, figures=0, fog=False))
     times_s = []
 
@@ -84,7 +84,7 @@ def fly_over_nobody(seed, transmission):
             yield frame
 
     with red_blob_detector() as detector:
-        sightings = search_all(StreamSearch(FrameSearch(detector)), frames())
+        sightings = search_all(StreamSearch(FrameSearch(detector, min_score=1)), frames())
     movements = sum(sighting.kind == "movement" for sighting in sightings)
     print(
         f"empty site {seed}: {movements} movement sightings in {times_s[-1] - times_s[0]:.0f} s", flush=True

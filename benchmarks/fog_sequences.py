@@ -16,11 +16,11 @@ PEERS = {"MOG2": cv2.createBackgroundSubtractorMOG2, "KNN": cv2.createBackground
 
 
 def peer_score(name, sequence, cleaned=False):
-    """With OpenCV's defaults. What it marks as shadow counts as ground."""
+    """With OpenCV's defaults. What it marks as shadow counts as moving, which scores better here."""
     subtractor = PEERS[name]()
 
     def mask_of(frame):
-        moving = subtractor.apply(frame) == 255
+        moving = subtractor.apply(frame) > 0
         # For a mask of two values, half is the threshold that neither grows nor shrinks it.
         return paint(find_regions((~moving).astype(np.float32), 0.5), moving.shape) if cleaned else moving
 

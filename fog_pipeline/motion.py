@@ -29,6 +29,8 @@ Camera = Literal["auto", "still", "moving"]
 MAX_MOVING_SHARE = 0.4
 MAX_EXPOSURE_JUMP = 1.15
 _STILL_AFTER_FRAMES = 10
+_STARTS_MOVING_PX = 0.6
+_QUARTERS = np.array([[1, 1], [3, 1], [1, 3], [3, 3]]) / 4
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class MotionDetector:
         self._previous: Image | None = None
         self._size = (0, 0)
         self._still_frames = _STILL_AFTER_FRAMES
+        self._held_back: Homography = np.eye(3)
         self._models: tuple[GroundCanvas, Background] | None = None
 
     def update(self, image: Image) -> Motion:
@@ -87,6 +90,7 @@ class MotionDetector:
                 boxes = _boxes(evidence, to_frame, size)
                 return Motion(size, evidence, to_frame, rescaled(step, reduction), boxes=boxes)
             problem = "too much of the picture changed at once"
+        self._held_back = np.eye(3)
         canvas, background = self._models = (
             GroundCanvas(*small.shape[:2]),
             Background(small.shape, self._settings),
@@ -109,9 +113,20 @@ class MotionDetector:
         was_still = self._camera != "moving" and self._still_frames >= _STILL_AFTER_FRAMES
         if aligned.homography is None and was_still and _is_same_view(previous, grey):
             return Registration(np.eye(3))
-        if aligned.homography is not None:
-            self._still_frames = self._still_frames + 1 if aligned.is_still else 0
-        return aligned
+        if aligned.homography is None:
+            return aligned
+        return Registration(self._steadied(aligned.homography, grey.shape))
+
+    def _steadied(self, step: Homography, shape: tuple[int, ...]) -> Homography:
+        """Holds back a still camera's steps until they add up to more than a large mover could feign."""
+        step = step @ self._held_back
+        points = _QUARTERS * shape[::-1]
+        travel_px = np.hypot(*(map_points(step, points) - points).T).mean()
+        if self._still_frames >= _STILL_AFTER_FRAMES and travel_px < _STARTS_MOVING_PX:
+            self._held_back = step
+            return np.eye(3)
+        self._held_back, self._still_frames = np.eye(3), 0 if travel_px > 1e-6 else self._still_frames + 1
+        return step
 
 
 def _reduced(image: Image, side_px: int) -> tuple[Image, float]:

@@ -14,7 +14,7 @@ MAX_GAP_S = 1.0
 """A waving arm rests at each end of its swing, and passes where it has been before."""
 ATTENTION_EVERY_S = 0.5
 MAX_MOVERS = 12
-"""More at once than this is wind, water or parallax: they get attention, but none is reported."""
+"""More than this within a second is wind, water or parallax: they get attention, but none is reported."""
 SCORES = (0.2, 0.6)
 
 
@@ -64,7 +64,11 @@ class MovementWatch:
         lasting = [
             m for m in showing if m.showings >= MIN_SHOWINGS and time_s - m.first_s >= MIN_SPAN_S - 1e-6
         ]
-        self.crowded = len(showing) > MAX_MOVERS
+        self.crowded = len(self._movers) > MAX_MOVERS
+        if self.crowded:
+            # In a crowd, regions line up by chance, so what was seen in it counts for nothing.
+            for mover in self._movers:
+                mover.showings = 0
         return _detections(due), _detections([] if self.crowded else lasting)
 
     def _centres(self) -> NDArray[np.float64]:
