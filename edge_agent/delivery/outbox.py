@@ -69,6 +69,11 @@ class Backlog:
         return ", ".join(f"{n} {name}{'s' * (n > 1)}" for name, n in counts.items() if n) or "nothing"
 
 
+def urgency(sighting: Sighting) -> float:
+    """People go before movements and clues, whose scores are on other scales."""
+    return sighting.score + (sighting.kind == "person")
+
+
 def keyframe_folder(outbox_path: Path) -> Path:
     """Keyframes are files, since deleting one needs no room and writing one holds up no sighting."""
     return outbox_path.with_name(f"{outbox_path.name}-keyframes")
@@ -136,7 +141,7 @@ class Outbox:
         written = [keyframe for keyframe in keyframes if self._write_keyframe(keyframe)]
         with self._changed:
             for sighting in sightings:
-                self._put("sighting", sighting.id, sighting, sighting.revision, sighting.score)
+                self._put("sighting", sighting.id, sighting, sighting.revision, urgency(sighting))
             for picture in pictures:
                 scores = self._store.select(
                     "score", "WHERE kind = 'sighting' AND id = ?", picture.sighting_id

@@ -12,7 +12,7 @@ from sweep_core.geo.geodesy import from_local, to_local
 from sweep_core.link.wire import CONTENT_BYTES, ID_BYTES
 from sweep_core.records.footprint import Footprint
 from sweep_core.records.pose import Pose
-from sweep_core.records.sighting import Look, Position, Sighting
+from sweep_core.records.sighting import Look, Position, Sighting, SightingKind
 from sweep_core.records.status import AgentStatus
 
 MAX_APART_FROM = 4
@@ -26,8 +26,10 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _TICK = timedelta(milliseconds=4)
 _NO_HEIGHT = -(2**15)
 _LARGEST_HALF = 65504.0
-_MOVEMENT, _TIME_TRUSTED, _LOCATED, _HAS_LOOK = 0x10, 0x20, 0x40, 0x80
-_APART_COUNT = 0x0F
+_TIME_TRUSTED, _LOCATED, _HAS_LOOK = 0x20, 0x40, 0x80
+_KIND, _APART_COUNT = 0x18, 0x07
+_KIND_BITS: dict[SightingKind, int] = {"person": 0x00, "clue": 0x08, "movement": 0x10}
+_KIND_OF = {bits: kind for kind, bits in _KIND_BITS.items()}
 
 _SIGHTING = struct.Struct(">8sI5sHBB")
 _POSITION = struct.Struct(">iihf")
@@ -47,9 +49,7 @@ def pack_sighting(sighting: Sighting) -> bytes:
     # Either keeps two neighbours from becoming one hit, so one of them is enough.
     look = sighting.looks[0] if sighting.looks and not apart_from else None
     appearance = sighting.appearance if len(sighting.appearance) <= MAX_APPEARANCE_BYTES else b""
-    flags = (
-        len(apart_from) | _MOVEMENT * (sighting.kind == "movement") | _TIME_TRUSTED * sighting.time_trusted
-    )
+    flags = len(apart_from) | _KIND_BITS[sighting.kind] | _TIME_TRUSTED * sighting.time_trusted
     flags |= _LOCATED * (position is not None) | _HAS_LOOK * (look is not None)
     data = _SIGHTING.pack(
         bytes.fromhex(sighting.id),
@@ -91,7 +91,7 @@ def unpack_sighting(data: bytes) -> Sighting:
         revision=revision,
         time=_unpack_time(time),
         time_trusted=bool(flags & _TIME_TRUSTED),
-        kind="movement" if flags & _MOVEMENT else "person",
+        kind=_KIND_OF[flags & _KIND],
         score=score,
         model=model,
         position=position,

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Iterable
 
+from edge_agent.delivery.outbox import urgency
 from sweep_core.link.codec import Message, mavlink
 from sweep_core.records.sighting import Sighting
 
@@ -25,7 +26,7 @@ class PilotNotices:
     def note(self, sightings: Iterable[Sighting]) -> None:
         with self._lock:
             self._waiting.update((s.id, s) for s in sightings if s.id not in self._told)
-            best_first = sorted(self._waiting.values(), key=lambda sighting: -sighting.score)
+            best_first = sorted(self._waiting.values(), key=urgency, reverse=True)
             self._waiting = {sighting.id: sighting for sighting in best_first[:MAX_WAITING]}
 
     def next_message(self, now_s: float) -> Message | None:

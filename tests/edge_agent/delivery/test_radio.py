@@ -75,6 +75,12 @@ def test_positions_go_by_score_then_thumbnails_and_large_pictures_wait_for_http(
     assert bench.bytes_per_s(30) < 40, "with nothing to say it leaves the air free"
 
 
+def test_a_clue_arrives_as_a_clue_and_after_a_fainter_person(bench):
+    bench.air.outbox.add([sighting(kind="clue", score=0.9), sighting(score=0.2)])
+    bench.wait(3)
+    assert [seen.kind for seen in bench.station.sightings.values()] == ["person", "clue"]
+
+
 def test_a_crowd_of_strong_hits_cannot_starve_a_faint_ones_thumbnail(bench):
     faint = see(bench, score=0.1)
     for _ in range(3):
@@ -246,8 +252,8 @@ def test_the_pilot_is_told_of_each_sighting_once_with_no_station_and_even_after_
     bench.air.outbox.add([far.model_copy(update={"revision": 2})])
     bench.wait(20)
     assert [message.text for _, message in bench.air.sent if message.get_type() == "STATUSTEXT"] == [
-        "Movement? 100% -45.12346,-170.12346 +1 more",
-        "Person? 40% no position",
+        "Person? 40% no position +1 more",
+        "Movement? 100% -45.12346,-170.12346",
     ]
     assert bench.air.end.is_lost(bench.now_s) and not bench.air.end.is_connected(bench.now_s)
 

@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta, timezone
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from sweep_core.geo.geodesy import distance_m
 from sweep_core.link import abridged
 from sweep_core.link.sealing import BODY_BYTES, LAST_NUMBER, REPLAY_WINDOW, Hello, Session, Window
 from sweep_core.link.wire import MAX_ACKED_PARCELS, Ack, Report, Topic
-from sweep_core.records.sighting import Look, Position, Sighting
+from sweep_core.records.sighting import Look, Position, Sighting, SightingKind
 
 KEY, HELLO, GROUND_SALT = bytes(range(32)), Hello("0123456789abcdef", b"air salt"), b"the salt"
 
@@ -31,7 +32,7 @@ sightings = st.builds(
     revision=st.integers(1, 2**31 - 1),
     time=st.datetimes(timezones=st.just(timezone.utc)),
     time_trusted=st.booleans(),
-    kind=st.sampled_from(["person", "movement"]),
+    kind=st.sampled_from(get_args(SightingKind)),
     score=st.floats(0, 1),
     model=st.text(max_size=100),
     position=st.none() | positions,
