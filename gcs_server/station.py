@@ -8,6 +8,7 @@ from gcs_server.access.accounts import Accounts
 from gcs_server.access.roles import User
 from gcs_server.errors import NotSignedIn
 from gcs_server.fleet.fleet import Fleet
+from gcs_server.flying.flights import Flights
 from gcs_server.hits.dispatch import Dispatch
 from gcs_server.hits.listing import Hits
 from gcs_server.hits.regrouping import Regrouping
@@ -64,6 +65,7 @@ class Station:
         self.ground = GroundTiles(self.keyframes)
         self.coverages = Coverages(database)
         self.plans = Plans(database, self.coverages)
+        self.flights = Flights(self.plans, self.fleet)
         self.maps = BaseMaps(database, folder / "maps")
         self.uploads = Uploads(self.fleet, folder / "uploads")
         self.scratch = folder / "scratch"

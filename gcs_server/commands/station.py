@@ -77,6 +77,7 @@ def serve(
             from gcs_server.radio.service import RadioService
 
             radio = running.enter_context(RadioService(mavlink, station.fleet.link_key, station.ingest))
+            station.flights.attach(radio.link)
             station.feed.alarms.append(
                 lambda: radio.link.problem and f"The radio is down: {radio.link.problem}"
             )

@@ -21,6 +21,7 @@ from gcs_server.web.routes import (
     deliveries,
     dispatch,
     feed,
+    flying,
     hits,
     imagery,
     incidents,
@@ -48,6 +49,7 @@ def create_app(station: Station | None = None, url: str = "") -> FastAPI:
     for subject in (
         deliveries,
         feed,
+        flying,
         hits,
         imagery,
         dispatch,

@@ -10,6 +10,7 @@ import { dark, soundOn } from "./state/preferences";
 import { open, waiting } from "./state/review";
 import { may, session } from "./state/session";
 import { chime, soundReady } from "./state/sound";
+import { vehicleAlarms } from "./state/vehicles";
 import { count, percent } from "./words";
 
 export function TopBar() {
@@ -86,7 +87,7 @@ export function Banners() {
           <IconButton icon={X} label="Close the message" onClick={() => (failure.value = null)} />
         </p>
       )}
-      {alarms.value.map((alarm) => (
+      {[...vehicleAlarms.value, ...alarms.value].map((alarm) => (
         <p>
           <TriangleAlert /> <span>{alarm[0].toUpperCase() + alarm.slice(1)}</span>
         </p>

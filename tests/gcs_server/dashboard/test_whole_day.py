@@ -18,6 +18,9 @@ import gcs_server
 from gcs_server.access.roles import CONSOLE
 from gcs_server.storage.tables import now
 from gcs_server.web.server import StationServer
+from skysweep.simulator.autopilot import Autopilot, UdpAutopilot
+from sweep_core.link.codec import STATION
+from sweep_core.link.transport import MavlinkLink
 from sweep_core.records.status import AgentStatus
 
 AXE = Path(gcs_server.__file__).parent / "dashboard/node_modules/axe-core/axe.min.js"
@@ -72,6 +75,7 @@ def fill(page, label, text):
     page.get_by_label(label).press("Enter")
 
 
+@pytest.mark.timeout(1200)
 @pytest.mark.parametrize(
     ("viewport", "theme", "tls"), [(LAPTOP, "dark", False), (PHONE, "light", True)], ids=["laptop", "phone"]
 )
@@ -108,6 +112,7 @@ def test_a_whole_day(browser, station, incident_id, deliver, tmp_path, request, 
         dispatch(page, browser, server, station, hits[0], options)
         look_through_frames(page, station, incident_id)
         if viewport == LAPTOP:
+            fly(page, station)
             request.getfixturevalue("default_model")
             bring_files(page, frame.jpeg, write_orthophoto(tmp_path / "site.tif"))
         hand_over(page)
@@ -219,6 +224,27 @@ def look_through_frames(page, station, incident_id):
     expect(page.get_by_text("Falcon 6 is marked as a person")).to_be_visible()
     marked = station.hits.ranked(incident_id)[0]
     assert (marked.lat, marked.lon) == pytest.approx(ORIGIN, abs=1e-5)
+
+
+def fly(page, station):
+    autopilot = Autopilot(*ORIGIN, 500)
+    with UdpAutopilot(autopilot) as air, MavlinkLink(f"udpout:127.0.0.1:{air.radio_port}", STATION) as link:
+        station.flights.attach(link)
+        visit(page, "Plan")
+        button(page, "Fly").click()
+        page.get_by_label("Agent on board").select_option("")
+        expect(page.get_by_label("Pre-flight list")).to_contain_text("clear of no-fly zones")
+        button(page, "Upload").click()
+        expect(button(page, "Launch")).to_be_visible()
+        accessible(page, "preflight")
+        button(page, "Launch").click()
+        assert not autopilot.navigator.armed
+        button(page.get_by_role("dialog", name="Launch"), "Launch").click()
+        expect(page.get_by_text("Armed", exact=True)).to_be_visible()
+        button(page, "Pause").click()
+        button(page.get_by_role("dialog"), "Pause").click()
+        expect(page.get_by_text("Brake")).to_be_visible()
+        accessible(page, "flying")
 
 
 def bring_files(page, photo, orthophoto):

@@ -12,6 +12,7 @@ import { focus } from "../state/navigation";
 import { coverage, shownPlan, takeOff } from "../state/planning";
 import { dark } from "../state/preferences";
 import { open, ranked, selected } from "../state/review";
+import { vehicles } from "../state/vehicles";
 import { clicked, draft, fitting, hiddenLayers } from "./controls";
 import { feature, flights, gridFeatures, hitFeatures, line, polygon, zoneFeatures } from "./features";
 import { keepImagery } from "./imagery";
@@ -139,6 +140,16 @@ function keepMarkers(map: maplibre.Map) {
           : [],
       ),
       ...teams.value.filter(located).map((team) => ({ ...team, kind: "team", yaw_deg: 0 })),
+      // An agent's own report already puts its aircraft on the map.
+      ...(flying.value.some((one) => one.status?.pose && !isSilent(one)) ? [] : vehicles.value)
+        .filter(located)
+        .map((one) => ({
+          ...one,
+          id: `${one.system}`,
+          name: `Vehicle ${one.system}`,
+          kind: "vehicle",
+          yaw_deg: 0,
+        })),
       ...(takeOff.value
         ? [{ ...takeOff.value, id: "take-off", name: "Take-off", kind: "team", yaw_deg: 45 }]
         : []),

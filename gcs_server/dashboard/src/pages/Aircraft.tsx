@@ -3,6 +3,7 @@ import { answer, api, type Shapes } from "../api/client";
 import { HAZY } from "../map/style";
 import { Age, Card, Confirm, Empty, LineForm, Sheet } from "../parts/basics";
 import { saveText } from "../parts/sharing";
+import { VehicleCards } from "../planning/Flying";
 import { Fact } from "../review/HitPanel";
 import { aircraft, incidentId, incidents } from "../state/feed";
 import { isSilent } from "../state/fleet";
@@ -66,6 +67,7 @@ export function AircraftPage() {
         </Empty>
       )}
       <div class="cards">
+        <VehicleCards />
         {aircraft.value.map((one) => (
           <AircraftCard key={one.id} aircraft={one} />
         ))}

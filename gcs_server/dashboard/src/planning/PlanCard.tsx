@@ -5,6 +5,7 @@ import { IconButton } from "../parts/basics";
 import { Fact } from "../review/HitPanel";
 import { shownPlan } from "../state/planning";
 import { duration, hectares, metres } from "../words";
+import { FlyButton } from "./Flying";
 
 const FILES = {
   plan: "QGroundControl .plan",
@@ -60,6 +61,7 @@ export function PlanCard({ plan }: { plan: Shapes["PlanRow"] }) {
             <a class="button" download href={`/api/v1/plans/${plan.id}/sorties/${index + 1}/${file}`}>
               Save
             </a>
+            <FlyButton plan={plan} sortie={index + 1} />
           </li>
         ))}
       </ul>

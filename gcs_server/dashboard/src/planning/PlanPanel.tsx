@@ -9,6 +9,7 @@ import { tell } from "../state/notices";
 import { coverage, shownPlan } from "../state/planning";
 import { may } from "../state/session";
 import { clock, count, COVERAGE, hectares, ZONES } from "../words";
+import { VehicleCards } from "./Flying";
 import { PlanCard } from "./PlanCard";
 import { PlanForm } from "./PlanForm";
 
@@ -27,6 +28,7 @@ export function PlanPanel() {
   }
   return (
     <section class="plan-panel" aria-label="Planning" tabIndex={0}>
+      <VehicleCards />
       {shownPlan.value && <PlanCard key={shownPlan.value.id} plan={shownPlan.value} />}
       <h2>Areas</h2>
       {zones.value

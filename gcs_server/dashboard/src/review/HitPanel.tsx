@@ -14,6 +14,7 @@ import { answer, api, forHit, located, pictureUrl, type Hit, type Shapes, type V
 import { Dialog, Empty, IconButton, LineForm, State, useKeys, useLoaded } from "../parts/basics";
 import { Picture, Zoomable, type PictureProps } from "../parts/Picture";
 import { Coordinates } from "../parts/sharing";
+import { GoAndLook } from "../planning/Flying";
 import { applyHits, selectedId, viewers } from "../state/feed";
 import { focus, go, page, spot } from "../state/navigation";
 import { attempt } from "../state/notices";
@@ -219,6 +220,7 @@ function Position({ hit, detail }: { hit: Hit; detail: Detail }) {
         <button onClick={() => ((spot.value = place), go("frames"))}>
           <ScanSearch /> Pictures of this spot
         </button>
+        <GoAndLook hit={hit} />
       </div>
     </>
   );

@@ -1,0 +1,178 @@
+import { Check, TriangleAlert, X } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { answer, api, Refusal, type Hit, type Shapes } from "../api/client";
+import { Card, Confirm, Dialog, useLoaded } from "../parts/basics";
+import { Fact } from "../review/HitPanel";
+import { flying } from "../state/fleet";
+import { may } from "../state/session";
+import { LINK_LOST_S, order, vehicles, type Vehicle } from "../state/vehicles";
+import { duration } from "../words";
+
+const IN_FLIGHT = [
+  ["pause", "Pause", "stop where it is"],
+  ["resume", "Resume", "go on with the mission that it has on board"],
+  ["return", "Return", "fly straight home"],
+] as const;
+const RESULTS = { good: Check, doubtful: TriangleAlert, failed: X };
+
+export function VehicleCards() {
+  return (
+    <>
+      {vehicles.value.map(({ system, mode, armed, battery_percent, link_age_s }) => (
+        <Card key={system} title={`Vehicle ${system}`}>
+          {link_age_s > LINK_LOST_S && <p class="warning">Silent for {duration(1000 * link_age_s)}</p>}
+          <dl class="facts">
+            <Fact name="Mode" value={mode} />
+            <Fact name="Motors" value={armed ? "Armed" : "Off"} />
+            <Fact name="Battery" value={battery_percent === null ? "–" : `${battery_percent}%`} />
+          </dl>
+          {may("operate") && (
+            <div class="choices">
+              {IN_FLIGHT.map(([command, label, deed]) => (
+                <Confirm
+                  label={label}
+                  question={`Vehicle ${system} will ${deed}.`}
+                  action={() => order(system, { command })}
+                />
+              ))}
+            </div>
+          )}
+        </Card>
+      ))}
+    </>
+  );
+}
+
+export function GoAndLook({ hit }: { hit: Hit }) {
+  const aloft = may("operate") ? vehicles.value.filter((one) => one.armed) : [];
+  return (
+    <>
+      {aloft.map(({ system }) => (
+        <Confirm
+          label={`Send vehicle ${system} to look`}
+          question={`Vehicle ${system} will leave its mission, fly straight to ${hit.name} at its present height, and wait there.`}
+          action={() => order(system, { command: "look", hit_id: hit.id })}
+        />
+      ))}
+    </>
+  );
+}
+
+export function FlyButton({ plan, sortie }: { plan: Shapes["PlanRow"]; sortie: number }) {
+  const [open, setOpen] = useState(false);
+  const [system, setSystem] = useState<number>();
+  if (!may("operate") || !vehicles.value.length) return null;
+  const vehicle = vehicles.value.find((one) => one.system === system) ?? vehicles.value[0];
+  return (
+    <>
+      <button class="primary" onClick={() => (setSystem(vehicle.system), setOpen(true))}>
+        Fly
+      </button>
+      {open && (
+        <Dialog title={`Fly ${plan.name}, sortie ${sortie}`} onClose={() => setOpen(false)}>
+          <select
+            aria-label="Vehicle"
+            value={vehicle.system}
+            onChange={(event) => setSystem(Number(event.currentTarget.value))}
+          >
+            {vehicles.value.map((one) => (
+              <option value={one.system}>Vehicle {one.system}</option>
+            ))}
+          </select>
+          <Launch
+            key={vehicle.system}
+            vehicle={vehicle}
+            plan_id={plan.id}
+            sortie={sortie}
+            onLaunched={() => setOpen(false)}
+          />
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+function Launch({
+  vehicle,
+  plan_id,
+  sortie,
+  onLaunched,
+}: {
+  vehicle: Vehicle;
+  plan_id: string;
+  sortie: number;
+  onLaunched: () => void;
+}) {
+  const { system, uploaded } = vehicle;
+  const [aircraft_id, setAircraftId] = useState(flying.value.length === 1 ? flying.value[0].id : null);
+  const [round, setRound] = useState(0);
+  const [busy, setBusy] = useState(false);
+  const [problem, setProblem] = useState<string>();
+  const choice = { plan_id, sortie, aircraft_id };
+  const list = useLoaded(async () => {
+    const checks = await answer(
+      api.POST("/api/v1/vehicles/{system}/preflight", { params: { path: { system } }, body: choice }),
+    );
+    return { checks, aircraft_id, round };
+  }, [aircraft_id, round]);
+  const checks = list?.aircraft_id === aircraft_id && list.round === round ? list.checks : undefined;
+  const onBoard =
+    uploaded?.plan_id === plan_id && uploaded.sortie === sortie && uploaded.aircraft_id === aircraft_id;
+  async function give(command: "upload" | "launch") {
+    setBusy(true);
+    setProblem(undefined);
+    try {
+      await order(system, { command, choice });
+      if (command === "launch") onLaunched();
+    } catch (error) {
+      setProblem(`The ${command} failed: ${(error as Refusal).message}.`);
+    }
+    setBusy(false);
+  }
+  return (
+    <>
+      <select
+        aria-label="Agent on board"
+        value={aircraft_id ?? ""}
+        onChange={(event) => setAircraftId(event.currentTarget.value || null)}
+      >
+        <option value="">No agent on board</option>
+        {flying.value.map((one) => (
+          <option value={one.id}>Carries {one.name}</option>
+        ))}
+      </select>
+      <ul class="checks" aria-label="Pre-flight list">
+        {checks?.map(({ name, result, text }) => {
+          const Icon = RESULTS[result];
+          return (
+            <li data-result={result}>
+              <Icon role="img" aria-label={result} />
+              <span>
+                <strong>{name}</strong>: {text}
+              </span>
+            </li>
+          );
+        }) ?? <li>Asking the aircraft</li>}
+      </ul>
+      {problem && (
+        <p class="warning" role="alert">
+          {problem}
+        </p>
+      )}
+      <div class="row end">
+        <button onClick={() => setRound(round + 1)}>Check again</button>
+        {onBoard && checks?.every((check) => check.result !== "failed") && !busy ? (
+          <Confirm
+            label="Launch"
+            question={`Vehicle ${system} will start its motors and take off now. Is everybody clear?`}
+            action={() => give("launch")}
+          />
+        ) : (
+          <button class="primary" disabled={busy || onBoard} onClick={() => give("upload")}>
+            {busy ? "Waiting for the aircraft" : onBoard ? "Uploaded" : "Upload"}
+          </button>
+        )}
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,1 @@
+"""Flying an aircraft through the radio, only ever on an operator's order."""

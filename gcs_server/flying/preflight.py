@@ -1,0 +1,110 @@
+"""The list that a launch must pass."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Literal
+
+from gcs_server.fleet.fleet import AircraftRow
+from gcs_server.flying.telemetry import Telemetry
+from gcs_server.missions.plans import Flyable, terrain_at
+from gcs_server.schema import Schema
+from gcs_server.storage.tables import now
+from sweep_core.geo.geodesy import distance_m
+from sweep_core.records.area import Shape
+from sweep_core.records.mission import MissionItem
+from sweep_core.search.planning.checks import Place, flight_faults
+
+Result = Literal["good", "doubtful", "failed"]
+LINK_LOST_S = 5
+LEAST_SATELLITES = 6
+BATTERY_PERCENT = (30, 80)
+START_AWAY_M = (5000, 500)
+"""Beyond the first a check fails, and beyond the second it is doubtful."""
+STATUS_FRESH = timedelta(seconds=30)
+
+
+class Check(Schema):
+    name: str
+    result: Result
+    text: str
+
+
+def _check(name: str, text: str, failed: bool = False, doubtful: bool = False) -> Check:
+    return Check(name=name, result="failed" if failed else "doubtful" if doubtful else "good", text=text)
+
+
+def vehicle_checks(
+    telemetry: Telemetry, sortie: Flyable, no_fly: Sequence[Shape], now_s: float
+) -> list[Check]:
+    silent_s = telemetry.age_s("HEARTBEAT", now_s)
+    checks = [_check("Link", f"heard {silent_s:.0f} s ago", silent_s > LINK_LOST_S)]
+
+    gps = telemetry.fresh("GPS_RAW_INT", now_s)
+    if gps and gps.fix_type >= 3:
+        checks.append(
+            _check("GPS", f"{gps.satellites_visible} satellites", gps.satellites_visible < LEAST_SATELLITES)
+        )
+    else:
+        checks.append(_check("GPS", "no 3D fix", failed=True))
+
+    if (battery := telemetry.battery_percent(now_s)) is None:
+        checks.append(_check("Battery", "the autopilot does not report it", doubtful=True))
+    else:
+        checks.append(_check("Battery", f"{battery}%", *(battery < limit for limit in BATTERY_PERCENT)))
+
+    start = next(item for item in sortie.mission.items if item.has_position)
+    if home := telemetry.home(now_s):
+        away_m = float(distance_m(*home[:2], start.lat, start.lon))
+        checks.append(
+            _check(
+                "Home",
+                f"{away_m:.0f} m from where the plan starts",
+                *(away_m > limit for limit in START_AWAY_M),
+            )
+        )
+    else:
+        checks.append(_check("Home", "the autopilot has not reported one", failed=True))
+    return [*checks, way_home_check(telemetry, sortie.mission.items, no_fly, now_s)]
+
+
+def way_home_check(
+    telemetry: Telemetry,
+    items: Sequence[MissionItem],
+    no_fly: Sequence[Shape],
+    now_s: float,
+    start: Place | None = None,
+) -> Check:
+    name, home, height_m = "Legs and the way home", telemetry.home(now_s), telemetry.return_height_m(now_s)
+    if home is None or height_m is None:
+        return _check(name, "the aircraft has not reported its home and its return height", failed=True)
+    terrain = terrain_at(*home[:2])
+    if faults := flight_faults(items, home, height_m, no_fly, terrain, start):
+        return _check(name, "; ".join(faults), failed=True)
+    ground = "and of the terrain" if terrain else "but there is no terrain model to check"
+    return _check(name, f"clear of no-fly zones {ground}; it returns at {height_m:g} m", doubtful=not terrain)
+
+
+def agent_checks(aircraft: AircraftRow | None, incident_id: str) -> list[Check]:
+    """With no agent named, the flight can still take photos for a scan."""
+    if aircraft is None:
+        return [_check("Agent", "none, so nothing is searched until the card is", doubtful=True)]
+    status = aircraft.status
+    if not status or not aircraft.status_at or now() - aircraft.status_at > STATUS_FRESH:
+        return [_check("Agent", f"{aircraft.name} is not reporting", failed=True)]
+    if aircraft.incident_id != incident_id:
+        return [_check("Agent", f"{aircraft.name} flies for another incident", failed=True)]
+    age_s, free = status.frame_age_s, status.disk_free_bytes
+    return [
+        _check("Agent", "; ".join(status.alerts) or "no alerts", doubtful=bool(status.alerts)),
+        _check(
+            "Camera",
+            "no frames" if age_s is None else f"a frame {age_s:.1f} s old",
+            age_s is None or age_s > 5,
+        ),
+        _check("Model", status.model or "not reported", doubtful=not status.model),
+        _check(
+            "Disk",
+            "not reported" if free is None else f"{free / 1e9:.1f} GB free",
+            doubtful=(free or 0) < 2e9,
+        ),
+    ]
