@@ -120,7 +120,8 @@ def _records(file: BinaryIO) -> Iterator[tuple[str, Record]]:
 
 def _layout(fields: str) -> Layout:
     """As far as the fields are plain numbers. Padding at the end is declared, but not written."""
-    codes, names = "", []
+    codes = ""
+    names: list[str] = []
     for field in fields.split(";")[:256]:
         match = _FIELD.fullmatch(field)
         if match is None or match[1] not in CODES:

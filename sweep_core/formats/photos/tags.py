@@ -40,7 +40,7 @@ class Tags:
     @property
     def orientation(self) -> int:
         value = self.number("Orientation") if "Orientation" in self.exif else None
-        return int(value) if value in range(1, 9) else 1
+        return int(value) if value and value in range(1, 9) else 1
 
     @property
     def size(self) -> tuple[int, int]:
@@ -72,9 +72,9 @@ class Tags:
         return None
 
 
-def numbers(value: object) -> list[float]:
+def numbers(value: Any) -> list[float]:
     """EXIF's rationals, XMP's `-1/3`, GDAL's `(24) (40)`, or a list with commas; empty if it is none."""
-    parts = re.findall(r"[^\s(),]+", value) if isinstance(value, str) else value
+    parts: Any = re.findall(r"[^\s(),]+", value) if isinstance(value, str) else value
     found = []
     try:
         for part in parts if isinstance(parts, list | tuple | bytes) else [parts]:

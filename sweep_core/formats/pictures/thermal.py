@@ -74,10 +74,10 @@ def _brightens_with_heat(image: Image) -> bool:
     luma, red, blue = (
         cv2.cvtColor(np.ascontiguousarray(image[::2, ::2]), cv2.COLOR_BGR2YCrCb).reshape(-1, 3).T
     )
-    band = luma // 8
+    band = luma.astype(np.intp) // 8
     share = np.maximum(np.bincount(band), 1)
     mean_red, mean_blue = (np.bincount(band, chroma) / share for chroma in (red, blue))
-    scatter = np.sqrt(np.mean((red - mean_red[band]) ** 2 + (blue - mean_blue[band]) ** 2))
+    scatter = np.sqrt(np.mean(np.hypot(red - mean_red[band], blue - mean_blue[band]) ** 2))
     green = (red < 110) & (blue < 120)  # Only rainbows pass through green, and their red is darker than it.
     warmth = _correlation(luma, red.astype(np.float32) - blue)
     return bool(scatter < MAX_PALETTE_SCATTER and green.mean() < 0.005 and warmth > -MIN_AGREEMENT)
