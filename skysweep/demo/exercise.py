@@ -93,9 +93,10 @@ def power_up(site: Site, base: Base, settings: Settings) -> Iterator[Lockstep]:
         radio = parts.enter_context(UdpRadio(_RADIO, site.seed))
         ports = UdpPorts(flight.autopilot, radio_peer_port=radio.air_port)
         parts.callback(ports.close)
-        parts.enter_context(
+        ground_radio = parts.enter_context(
             RadioService(f"udpout:{LOOPBACK}:{radio.ground_port}", station.fleet.link_key, station.ingest)
         )
+        station.flights.attach(ground_radio.link)
         config = AgentConfig.model_validate(
             {
                 "station": credentials
