@@ -23,6 +23,8 @@ LARGEST_SHARE = 3.0
 BAND_SPREAD = 2.0
 # With no terrain model the ground may lie this far below take-off, and its people be smaller than they seem.
 UNSEEN_DROP_M = 30.0
+# The most that a part can want and still be left at its own size.
+UNSCALED = 0.999 / SMALLEST_SHARE
 ROWS = 12
 COLUMNS = 5
 
@@ -43,7 +45,7 @@ def scaled_regions(frame: Frame, terrain: Terrain | None, person_px: float) -> l
     # Each row of the grid needs what the further of its two edges does; at the horizon, all there is.
     sky = np.isnan(cautious)
     cells = np.where(
-        sky[:-1] != sky[1:], math.inf, np.nan_to_num(np.maximum(cautious[:-1], cautious[1:]), nan=1)
+        sky[:-1] != sky[1:], math.inf, np.nan_to_num(np.maximum(cautious[:-1], cautious[1:]), nan=UNSCALED)
     )
     wanted = np.minimum(cells.max(axis=1), SCALES[-1] / SMALLEST_SHARE)
 

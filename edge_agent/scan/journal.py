@@ -17,6 +17,7 @@ PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS frames (key TEXT PRIMARY KEY, turn INTEGER);
+CREATE TABLE IF NOT EXISTS settled (key TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS detections (key TEXT PRIMARY KEY, rows TEXT);
 CREATE TABLE IF NOT EXISTS footprints (id TEXT PRIMARY KEY, key TEXT, record TEXT);
 CREATE TABLE IF NOT EXISTS sightings (id TEXT PRIMARY KEY, key TEXT, record TEXT);
@@ -37,16 +38,22 @@ class Journal:
             raise SkysweepError(
                 f"{path}: {error}; unless another scan is writing there, delete that file"
             ) from error
-        self.searched_before = frozenset(key for (key,) in self._database.execute("SELECT key FROM frames"))
+        self.searched_before = frozenset(key for (key,) in self._database.execute("SELECT key FROM settled"))
         self._turn = 0
+        self._unsettled: list[tuple[str]] = []
 
     def close(self) -> None:
         self._database.close()
 
-    def add(self, key: str, frame: Frame, findings: Findings | None) -> None:
+    def add(self, key: str, frame: Frame, findings: Findings | None, settled: bool) -> None:
+        """Frames are searched again on resuming, unless they or a later frame were `settled`."""
+        self._unsettled.append((key,))
         self._turn += 1
         with self._database as database:
             database.execute("REPLACE INTO frames VALUES (?, ?)", (key, self._turn))
+            if settled:
+                database.executemany("REPLACE INTO settled VALUES (?)", self._unsettled)
+                self._unsettled.clear()
             if findings is None:
                 return
             if len(findings.detections):

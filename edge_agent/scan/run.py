@@ -130,7 +130,7 @@ def _gather(
             # The outbox comes first: a frame that is in the journal is never searched, or sent, again.
             if uplink:
                 uplink.send(result)
-            journal.add(result.key, result.frame, result.findings)
+            journal.add(result.key, result.frame, result.findings, result.settled)
             if result.frame is not last_frame:
                 bundle = result.search.detector.bundle
                 tally.models.add(bundle.label)

@@ -36,6 +36,8 @@ class Searched:
     search: FrameSearch
     findings: Findings | None
     """None for a frame that an interrupted scan had already searched."""
+    settled: bool = True
+    """False inside a video, where the tracker may still be holding back a doubtful box."""
 
 
 class Searches:
@@ -111,6 +113,7 @@ def search_recording(
         if is_video and isinstance(result, Searched):
             yield from video.search(result)
         else:
+            yield from video.finish()
             yield result
     yield from video.finish()
 
@@ -137,7 +140,7 @@ class _Video:
         moment = result.frame.name, (result.frame.stream_time_s or 0) // CLUES_EVERY_S
         if moment != self._clues_sought:
             found, self._clues_sought = result.search.with_clues(result.frame, found), moment
-        yield replace(result, findings=found)
+        yield replace(result, findings=found, settled=False)
 
     def finish(self) -> Iterator[Searched]:
         if self._current:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweep_core.errors import SkysweepError
-from sweep_core.inference.backends import VARIANTS, installed_backends, open_backend
+from sweep_core.inference.backends import open_backend, ways_to_run
 from sweep_core.inference.boxes import pairwise_iou
 from sweep_core.inference.bundle import Bundle
 from sweep_core.inference.detector import Detector
@@ -35,17 +35,14 @@ def check_backends(bundle: Bundle, images: Sequence[Image], seconds: float) -> I
         expected = [
             reference.detect(image, min_score=bundle.manifest.threshold + CLEAR_MARGIN) for image in images
         ]
-    for backend in installed_backends():
-        for network in (*filter(None, map(bundle.variant_path, VARIANTS[backend])), bundle.network_path):
-            try:
-                with Detector(bundle, open_backend(backend, bundle, network=network)) as detector:
-                    matched = sum(
-                        _matched(*pair) for pair in zip(expected, map(detector.detect, images), strict=True)
-                    )
-                    rate = _frames_per_s(detector, images, seconds)
-                yield BackendCheck(backend, network.name, rate, matched, sum(map(len, expected)))
-            except SkysweepError as error:
-                yield BackendCheck(backend, network.name, failure=str(error))
+    for backend, network in ways_to_run(bundle):
+        try:
+            with Detector(bundle, open_backend(backend, bundle, network=network)) as detector:
+                matched = sum(map(_matched, expected, map(detector.detect, images)))
+                rate = _frames_per_s(detector, images, seconds)
+            yield BackendCheck(backend, network.name, rate, matched, sum(map(len, expected)))
+        except SkysweepError as error:
+            yield BackendCheck(backend, network.name, failure=str(error))
 
 
 def _matched(expected: Detections, found: Detections) -> int:

@@ -1,7 +1,10 @@
 """A network in the form of 8 bits that OpenVINO runs best on x86 processors."""
 
+from typing import Any
+
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 
 from harmonizer_training.export.calibration import (
     Floats,
@@ -88,7 +91,7 @@ class _Quantizer:
         whole, scales, bias = rounded_kernel(
             kernel * steps[:, None, None], bias, input_mean / steps, LARGEST_WEIGHT
         )
-        stored = whole.astype(np.int8), scales, np.zeros(len(kernel), np.int8)
+        stored: tuple[NDArray[Any], ...] = whole.astype(np.int8), scales, np.zeros(len(kernel), np.int8)
         restored = graph.add("DequantizeLinear", *map(graph.constant, stored), axis=0)
         convolution.input[:] = [value, restored, graph.floats(bias)]
 

@@ -106,7 +106,7 @@ def _calibration_pictures(bundle: Bundle, images: Sequence[LabelledImage]) -> Pi
     """Windows around people, as those excite the channels that matter."""
     width, height = bundle.manifest.input.fixed_size or (CALIBRATION_PX, CALIBRATION_PX)
     random, pictures = np.random.default_rng(0), []
-    for index in np.resize(random.permutation(len(images)), CALIBRATION_PICTURES):
+    for index in np.resize(random.permutation(len(images)), CALIBRATION_PICTURES).tolist():
         image = images[index]
         box = random.choice(image.xyxy) if len(image.xyxy) else np.array([0, 0, image.width, image.height])
         left, top = np.maximum((box[:2] + box[2:] - (width, height)) // 2, 0).astype(int)

@@ -25,8 +25,7 @@ def intersections(first: Boxes, second: Boxes) -> Boxes:
 
 def iou(first: Boxes, second: Boxes) -> NDArray[np.float32]:
     shared = areas(intersections(first, second))
-    ratio: NDArray[np.float32] = shared / np.maximum(areas(first) + areas(second) - shared, np.float32(1e-6))
-    return ratio
+    return np.asarray(shared / np.maximum(areas(first) + areas(second) - shared, 1e-6), np.float32)
 
 
 def pairwise_iou(first: Boxes, second: Boxes) -> NDArray[np.float32]:

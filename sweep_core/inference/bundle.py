@@ -102,8 +102,9 @@ class Bundle:
     def variant_path(self, variant: Variant) -> Path | None:
         return self.folder / variant_file(variant) if variant_file(variant) in self.manifest.sha256 else None
 
-    def best_network(self, preferred: Iterable[Variant]) -> Path:
-        return next(filter(None, map(self.variant_path, preferred)), self.network_path)
+    def networks(self, preferred: Iterable[Variant]) -> list[Path]:
+        """Those of the variants that it holds, and then the original."""
+        return [*filter(None, map(self.variant_path, preferred)), self.network_path]
 
     @property
     def weights_path(self) -> Path:

@@ -23,7 +23,7 @@ def models_folder() -> Path:
 
 def default_folders() -> dict[Spectrum, Path]:
     starter = SHIPPED_FOLDER / STARTER
-    return {"colour": starter, "thermal": starter} | _chosen_defaults()
+    return {"colour": starter, "thermal": starter, **_chosen_defaults()}
 
 
 def choose_bundle(name_or_folder: str | Path | None, spectrum: Spectrum = "colour") -> Bundle:

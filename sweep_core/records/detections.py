@@ -24,7 +24,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, rows: NDArray[Any] | slice) -> "Detections":
+    def __getitem__(self, rows: NDArray[Any] | np.bool_ | slice) -> "Detections":
         return Detections(self.xyxy[rows], self.scores[rows])
 
     @property

@@ -1,6 +1,7 @@
 """The libraries that can run a bundle's network. Each is imported only when it is chosen."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from importlib.metadata import distributions
 from importlib.util import find_spec
@@ -41,8 +42,17 @@ def installed_backends() -> list[str]:
     return [name for name, found in present.items() if found]
 
 
+def ways_to_run(bundle: Bundle) -> list[tuple[str, Path]]:
+    """Each installed backend with each network of the bundle that suits it, quickest first."""
+    return [(name, network) for name in installed_backends() for network in bundle.networks(VARIANTS[name])]
+
+
 def open_fastest(bundle: Bundle, threads: int | None, alert: Callable[[str], None]) -> Backend:
-    return FallingBack(installed_backends(), lambda name: open_backend(name, bundle, threads), alert)
+    openers = {
+        f"{name} with {network.name}": partial(open_backend, name, bundle, threads, network)
+        for name, network in ways_to_run(bundle)
+    }
+    return FallingBack(openers, alert)
 
 
 def open_backend(
@@ -51,7 +61,7 @@ def open_backend(
     """`network` is a file to run in place of the variant that the backend would choose."""
     if name not in VARIANTS:
         raise InputError(f"there is no backend {name!r}; choose from auto, {', '.join(VARIANTS)}")
-    network = network or bundle.best_network(VARIANTS[name])
+    network = network or bundle.networks(VARIANTS[name])[0]
     # A tile for each core keeps them busier than all cores on one tile.
     cores = threads or cv2.getNumberOfCPUs()
     lanes = min(cores, MAX_CPU_LANES)

@@ -1,7 +1,7 @@
 """Keeps the detector working when a GPU cannot be used, from the start or in mid-flight."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,8 @@ from sweep_core.inference.backends.interface import Backend
 class FallingBack:
     """The first of several backends that works. Each later one must take the tiles of those before it."""
 
-    def __init__(
-        self, names: Sequence[str], open_one: Callable[[str], Backend], alert: Callable[[str], None]
-    ) -> None:
-        self._untried, self._open, self._alert = list(names), open_one, alert
+    def __init__(self, openers: Mapping[str, Callable[[], Backend]], alert: Callable[[str], None]) -> None:
+        self._untried, self._alert = dict(openers), alert
         self._switching = threading.Lock()
         self._opened: list[Backend] = []
         first = self._open_next()
@@ -30,7 +28,7 @@ class FallingBack:
             except SkysweepError as error:
                 with self._switching:
                     if backend is self._opened[-1]:
-                        self._give_up(backend.name, error)
+                        self._give_up(error)
                         self._open_next()
 
     def close(self) -> None:
@@ -40,16 +38,16 @@ class FallingBack:
 
     def _open_next(self) -> Backend:
         while True:
-            name = self._untried.pop(0)
+            self._trying = next(iter(self._untried))
             try:
-                self._opened.append(self._open(name))
+                self._opened.append(backend := self._untried.pop(self._trying)())
             except SkysweepError as error:
-                self._give_up(name, error)
+                self._give_up(error)
             else:
-                self.name = name
-                return self._opened[-1]
+                self.name = backend.name
+                return backend
 
-    def _give_up(self, name: str, error: SkysweepError) -> None:
+    def _give_up(self, error: SkysweepError) -> None:
         if not self._untried:
             raise error
-        self._alert(f"{name} cannot be used, so the slower {self._untried[0]} takes over: {error}")
+        self._alert(f"{self._trying} cannot be used, so {next(iter(self._untried))} takes over: {error}")

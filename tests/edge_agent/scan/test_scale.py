@@ -33,6 +33,10 @@ def test_the_scale_follows_height_and_lens(height_m, scale):
     assert scaled_regions(frame(height_m), PLAIN, 64) == [(WHOLE, scale)]
 
 
+def test_what_is_said_to_be_sky_is_searched_as_it_is():
+    assert scaled_regions(frame(50, pitch_deg=60), None, 64) == [(WHOLE, 1)]
+
+
 def test_just_off_a_cliff_with_no_terrain_both_near_and_far_ground_is_searched():
     assert scaled_regions(frame(4), None, 64) == [(WHOLE, 0.5), (WHOLE, 0.125)]
 

@@ -146,6 +146,8 @@ def test_a_person_in_a_video_is_one_hit_from_few_searched_frames(scene, card, co
     assert 0 < len(rows) < 20
     for row in rows:
         assert row["bbox"][0] + row["bbox"][2] / 2 == pytest.approx(450 - 4 * row["frame"], abs=10)
+    scanned(card, coco_bundle, Watcher(interrupt_after=1))
+    assert read(scanned(card, coco_bundle), "detections.json") == rows
     rows = read(scanned(card, coco_bundle, every_frame=True), "detections.json")
     assert {row["frame"] for row in rows} == set(range(40))
 

@@ -1,6 +1,7 @@
 import shutil
 import sys
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -80,18 +81,30 @@ def test_an_engine_is_built_again_only_when_something_has_changed(gpu, bundle, c
     assert builds("10.7.0", b"RTX") == [bundle.variant_path("fp16").read_bytes()]
 
 
-@pytest.mark.parametrize("fault", ["no engine", "no memory", "fails in flight"])
+@pytest.mark.parametrize("fault", ["no driver", "no engine", "no memory", "fails in flight"])
 def test_the_next_backend_takes_over_with_an_alert_and_no_frame_is_lost(gpu, bundle, image, fault):
     trt, cuda = gpu()
     trt.can_build = fault != "no engine"
+    if fault == "no driver":
+        trt.Runtime = None  # Calling it raises TypeError, as the real one does.
     cuda.allocations_left = 5 if fault == "no memory" else 99
     with Detector(bundle) as detector:
         cuda.broken = True
         assert len(detector.detect(image)) >= 5
         assert detector.backend.name == "onnxruntime"
         (alert,) = detector.alerts
-    assert "tensorrt cannot be used" in alert
+    assert "tensorrt with model.onnx cannot be used" in alert
     assert not (cuda.device or cuda.pinned or cuda.streams)
+
+
+def test_a_variant_that_will_not_build_gives_way_to_the_next_on_the_gpu(gpu, bundle):
+    trt, _ = gpu()
+    parser = trt.OnnxParser
+    broken = SimpleNamespace(parse=lambda _: False, num_errors=0)
+    trt.OnnxParser = lambda *arguments: setattr(trt, "OnnxParser", parser) or broken
+    with Detector(with_fp16(bundle)) as detector:
+        assert (detector.backend.name, trt.built) == ("tensorrt", [bundle.network_path.read_bytes()])
+        assert "model-fp16.onnx cannot be used" in detector.alerts[0]
 
 
 def test_a_backend_that_was_asked_for_by_name_is_never_swapped(gpu, bundle):

@@ -41,10 +41,13 @@ class TensorRtBackend:
     def __init__(self, name: str, network: Path, network_input: NetworkInput, trt: Any, cuda: Cuda) -> None:
         shapes = Shapes.of(network_input)
         self.name, self.batch, self._cuda = name, shapes.most[0], cuda
-        # Each of these must outlive the next.
-        self._logger = trt.Logger(trt.Logger.WARNING)
-        self._runtime = trt.Runtime(self._logger)
-        self._engine = self._load_engine(trt, network, shapes)
+        try:
+            # Each of these must outlive the next.
+            self._logger = trt.Logger(trt.Logger.WARNING)
+            self._runtime = trt.Runtime(self._logger)
+            self._engine = self._load_engine(trt, network, shapes)
+        except TypeError as error:  # How the bindings say that a runtime or a builder could not start CUDA.
+            raise GpuError(f"TensorRT could not start: {error}") from error
         # The lanes share one context, and so one set of activations, which is most of the memory.
         self._context = self._engine.create_execution_context()
         if self._context is None:

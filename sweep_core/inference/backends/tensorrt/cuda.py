@@ -21,7 +21,10 @@ class Cuda:
 
     def call(self, function: str, *arguments: object) -> Any:
         """Each function returns a status, and then its result if it has one."""
-        status, *results = getattr(self.runtime, function)(*arguments)
+        try:
+            status, *results = getattr(self.runtime, function)(*arguments)
+        except RuntimeError as error:  # The driver's library is missing.
+            raise GpuError(f"{function} failed: {error}") from error
         if status != self.runtime.cudaError_t.cudaSuccess:
             raise GpuError(f"{function} failed with {status.name}")
         return results[0] if results else None
