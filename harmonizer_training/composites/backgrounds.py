@@ -66,19 +66,27 @@ def _sky_share(photo: Pixels) -> float:
     return float((open_to_the_top.mean(axis=1) > 0.1).sum() / 64)
 
 
-def random_view(ground: Pixels, size_px: int, aerial: bool, rng: np.random.Generator) -> tuple[Pixels, float]:
-    """A flipped, turned, resized and cropped view with its contrast changed, and how much it was enlarged."""
-    height, width = ground.shape[:2]
-    # A small photo is mirrored at its edges rather than enlarged until it is mush.
-    least_zoom = size_px / min(height, width) * (0.7 if aerial else 1.0)
-    zoom = max(least_zoom, 0.6) * rng.uniform(1, 1.5)
-    angle = rng.uniform(-math.pi, math.pi) if aerial else rng.uniform(-0.15, 0.15)
-    cos, sin = math.cos(angle) / zoom, math.sin(angle) / zoom
-    turn = np.array([[cos, -sin], [sin, cos]]) * [rng.choice([-1, 1]), 1]
-    slack = np.maximum(np.array([width, height]) - size_px / zoom, 0) / 2
-    centre = np.array([width, height]) / 2 + rng.uniform(-slack, slack)
-    to_photo = np.column_stack([turn, centre - turn @ [size_px / 2, size_px / 2]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    view = cv2.warpAffine(ground, to_photo, (size_px, size_px), flags=flags, borderMode=cv2.BORDER_REFLECT)
-    contrast, gain = rng.uniform(0.8, 1.2), rng.uniform(0.8, 1.35)
-    return cv2.addWeighted(view, contrast * gain, view, 0, 100 * (1 - contrast) * gain), zoom
+class Ground:
+    def __init__(self, background: Background, size_px: int) -> None:
+        self.photo, self._size_px = load_ground(background), size_px
+        # A small photo is mirrored at its edges rather than enlarged until it is mush. Mirroring it once is
+        # much quicker than leaving that to each warp.
+        self._margin_px = margin = min(*self.photo.shape[:2], size_px) // 2
+        self._mirrored = cv2.copyMakeBorder(self.photo, margin, margin, margin, margin, cv2.BORDER_REFLECT)
+
+    def random_view(self, aerial: bool, rng: np.random.Generator) -> tuple[Pixels, float]:
+        """Flipped, turned, resized, cropped and changed in contrast; and how much it was enlarged."""
+        side, extent = self._size_px, np.array(self.photo.shape[1::-1])
+        zoom = max(side / extent.min() * (0.7 if aerial else 1.0), 0.6) * rng.uniform(1, 1.5)
+        angle = rng.uniform(-math.pi, math.pi) if aerial else rng.uniform(-0.15, 0.15)
+        cos, sin = math.cos(angle) / zoom, math.sin(angle) / zoom
+        turn = np.array([[cos, -sin], [sin, cos]]) * [rng.choice([-1, 1]), 1]
+        slack = np.maximum(extent - side / zoom, 0) / 2
+        centre = self._margin_px + extent / 2 + rng.uniform(-slack, slack)
+        to_photo = np.column_stack([turn, centre - turn @ [side / 2, side / 2]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        view = cv2.warpAffine(
+            self._mirrored, to_photo, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT
+        )
+        contrast, gain = rng.uniform(0.8, 1.2), rng.uniform(0.8, 1.35)
+        return cv2.addWeighted(view, contrast * gain, view, 0, 100 * (1 - contrast) * gain, view), zoom

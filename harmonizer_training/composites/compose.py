@@ -42,7 +42,7 @@ _SHEET_IMAGES = 20
 # A worker is sent only the sources of its batch, so its memory does not grow with theirs.
 _BATCH_FRAMES = 48
 _BATCH_BACKGROUNDS = 8
-_BATCH_PEOPLE_PER_GROUP = 32
+_BATCH_PEOPLE_PER_GROUP = 8
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ def _make(settings: ComposeSettings, painter: Painter, out: Path, split: Split, 
     rng = np.random.default_rng([settings.seed, get_args(Split).index(split), index])
     scene = painter.paint(index, rng)
     smallest_px = min((person.length_px for person in scene.people), default=rng.uniform(*settings.person_px))
-    conditions = draw_conditions(settings, smallest_px, scene.plate[::16, ::16].mean(), rng)
+    conditions = draw_conditions(settings, scene.plate, smallest_px, rng)
 
     paths = Composite.at(out, split, f"{split}_{index:06d}.jpg")
     frames = {paths.image: scene.image}

@@ -35,7 +35,7 @@ def _draw_person(rng: np.random.Generator) -> tuple[Pixels, Pixels]:
     shirt, trousers = rng.uniform(20, 250, 3), rng.uniform(10, 170, 3)
 
     def stroke(name: str, colour: Pixels, start: Pixels, length: float, angle: float, girth: int) -> Pixels:
-        end = start + length * np.array([math.sin(angle), math.cos(angle)])
+        end: Pixels = start + length * np.array([math.sin(angle), math.cos(angle)])
         for canvas, value in ((photo, colour.tolist()), (mask, _CLASS_NAMES.index(name))):
             cv2.line(canvas, start.astype(int).tolist(), end.astype(int).tolist(), value, girth)
         return end
@@ -74,4 +74,4 @@ def _draw_ground(height: int, width: int, rng: np.random.Generator) -> Pixels:
 
 def _mottle(picture: Pixels, rng: np.random.Generator) -> Pixels:
     grain = 1 + 0.05 * rng.standard_normal((*picture.shape[:2], 1), np.float32)
-    return np.clip(picture * grain, 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(picture * grain, 0, 255), np.uint8)

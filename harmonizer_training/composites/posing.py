@@ -18,8 +18,9 @@ _MID_GREY = 125.0
 @dataclass(frozen=True)
 class Figure:
     colour: Pixels
-    """BGR, float32, 0 to 255."""
+    """BGR, uint8."""
     alpha: Pixels
+    """0 to 1, float32."""
     stumps: Pixels
     """x, y of points where the pasted parts were cut from the rest of the body."""
 
@@ -44,13 +45,17 @@ def pose(
     x, y, width, height = cv2.boundingRect(shown)
     window = np.s_[y : y + height, x : x + width]
     # Colour is kept multiplied by alpha while it is resampled, so that no fringe bleeds in.
-    figure = cv2.merge([cv2.copyTo(cutout.pixels[window], shown[window]), shown[window]])
+    figure = cv2.copyTo(cv2.cvtColor(cutout.pixels[window], cv2.COLOR_BGR2BGRA), shown[window])
 
     # Seen from above, a standing person is foreshortened.
     girth = rng.uniform(1.0, 1.6) if upright else rng.uniform(0.95, 1.3)
     scale = length_px / max(height, width * girth)
     size = max(2, round(width * girth * scale)), max(2, round(height * scale))
-    figure = cv2.resize(figure, size, interpolation=cv2.INTER_AREA if scale < 0.6 else cv2.INTER_LINEAR)
+    # Halving is several times quicker than one area resize by an odd factor, and as free of aliasing.
+    while figure.shape[0] > 3 * size[1] and figure.shape[1] > 2 * size[0]:
+        figure = cv2.resize(figure, (figure.shape[1] // 2, figure.shape[0] // 2))
+    shrinks_much = figure.shape[0] > 1.7 * size[1]
+    figure = cv2.resize(figure, size, interpolation=cv2.INTER_AREA if shrinks_much else cv2.INTER_LINEAR)
     stumps = (_stumps(cutout.parts, shown) - (x, y)) * (size[0] / width, size[1] / height)
     if not upright:
         figure, stumps = _bend(figure, stumps, rng)
@@ -64,8 +69,8 @@ def pose(
     figure = cv2.warpAffine(figure, np.column_stack([turn, shift]), canvas.tolist())
     if softness_px > 0.3:
         figure = cv2.GaussianBlur(figure, (0, 0), softness_px)
-    alpha = figure[..., 3] * np.float32(1 / 255)
-    colour = figure[..., :3] / np.maximum(alpha, np.float32(1 / 255))[..., None]
+    alpha = cv2.extractChannel(figure, 3) * np.float32(1 / 255)
+    colour = cv2.cvtColor(cv2.cvtColor(figure, cv2.COLOR_mRGBA2RGBA), cv2.COLOR_BGRA2BGR)
     return Figure(colour, alpha, stumps @ turn.T + shift)
 
 
@@ -99,14 +104,21 @@ def _bend(figure: Pixels, stumps: Pixels, rng: np.random.Generator) -> tuple[Pix
 
 def light(figure: Figure, ground: Pixels, match: float, dusty: bool, rng: np.random.Generator) -> Pixels:
     """The figure's final colours, on ground whose mean colour is `ground`."""
-    exposure = min(max(ground.mean() / _MID_GREY, 0.4), 1.2) ** match * rng.uniform(0.8, 1.2)
-    tint = ((ground + 20) / (ground.mean() + 20)) ** (0.4 * match)
+    grey = ground.sum() / 3
+    exposure = min(max(grey / _MID_GREY, 0.4), 1.2) ** match * rng.uniform(0.8, 1.2)
+    gain = exposure * ((ground + 20) / (grey + 20)) ** (0.4 * match)
     contrast = rng.uniform(0.75, 1.2)
-    gain = (exposure * tint).astype(np.float32)
-    colour = figure.colour * (gain * np.float32(contrast)) + gain * np.float32(100 * (1 - contrast))
-    if dusty:
-        dust = (0.5 * ground + 0.5 * ground.mean()) * rng.uniform(1.0, 1.3)
-        patches = rng.uniform(0.5, 1.3, (4, 4)) * rng.uniform(0.15, 0.45)
-        cover = cv2.resize(patches.astype(np.float32), figure.alpha.shape[::-1])[..., None]
-        colour += (dust.astype(np.float32) - colour) * cover
-    return np.clip(colour, 0, 255).astype(np.uint8)
+    colour = cv2.transform(figure.colour, _per_channel(gain * contrast, gain * 100 * (1 - contrast)))
+    if not dusty:
+        return colour
+    dust = cv2.transform(colour, _per_channel(0, (ground + grey) / 2 * rng.uniform(1.0, 1.3)))
+    patches = rng.uniform(0.5, 1.3, (4, 4)) * rng.uniform(0.15, 0.45)
+    cover = cv2.resize(patches.astype(np.float32), figure.alpha.shape[::-1])
+    return cv2.blendLinear(dust, colour, cover, 1 - cover)
+
+
+def _per_channel(gain: Pixels | float, offset: Pixels) -> Pixels:
+    matrix = np.eye(3, 4)
+    matrix[:, :3] *= gain
+    matrix[:, 3] = offset
+    return matrix

@@ -4,17 +4,20 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
-from harmonizer_training.composites.backgrounds import Background, load_ground, random_view
+from harmonizer_training.composites.backgrounds import Background, Ground
 from harmonizer_training.composites.cutouts import Cutout
 from harmonizer_training.composites.debris import random_piece
 from harmonizer_training.composites.files import Pixels
 from harmonizer_training.composites.layers import Layer
 from harmonizer_training.composites.posing import MARGIN_PX, Figure, light, pose
 from harmonizer_training.composites.settings import ComposeSettings, Group
+
+Choice = TypeVar("Choice")
 
 CLOSE_UP_LENGTHS = (0.2, 0.65)  # of the frame's side
 # Debris that would hide more is not laid: a label on a few pixels teaches the detector to guess.
@@ -54,7 +57,8 @@ class Painter:
     def __init__(
         self, settings: ComposeSettings, cutouts: Sequence[Cutout], backgrounds: Sequence[Background]
     ) -> None:
-        self._settings, self._backgrounds, self._load_ground = settings, backgrounds, cache(load_ground)
+        self._settings, self._backgrounds = settings, backgrounds
+        self._ground = cache(lambda background: Ground(background, settings.size_px))
         self._cutouts = {group: [one for one in cutouts if group in one.groups] for group in settings.groups}
         # A portrait cropped at the chest is not what a drone sees.
         self._aerial_cutouts = {
@@ -66,9 +70,9 @@ class Painter:
         settings = self._settings
         aerial = rng.random() < settings.aerial_share
         ground = self._backgrounds[index % len(self._backgrounds)]
-        debris = ground if rng.random() < 0.6 else self._backgrounds[rng.integers(len(self._backgrounds))]
-        view, zoom = random_view(self._load_ground(ground), settings.size_px, aerial, rng)
-        canvas = _Canvas(view, view.copy() if debris is ground else self._load_ground(debris), rng)
+        debris = ground if rng.random() < 0.6 else _any_of(self._backgrounds, rng)
+        view, zoom = self._ground(ground).random_view(aerial, rng)
+        canvas = _Canvas(view, view.copy() if debris is ground else self._ground(debris).photo, rng)
 
         # One height of flight gives the people of a frame much the same size.
         shortest, longest = settings.person_px if aerial else np.multiply(CLOSE_UP_LENGTHS, settings.size_px)
@@ -76,16 +80,15 @@ class Painter:
         shortest = min(shortest, longest)
         typical_px = shortest + (longest - shortest) * rng.random() ** 1.3
         # Debris also lies where nobody does, or it would give the people away.
-        canvas.scatter_debris(rng.integers(2, 8) if settings.debris_share else 0, typical_px)
+        canvas.scatter_debris(int(rng.integers(1, 7)) if settings.debris_share else 0, typical_px)
 
-        people = []
+        people: list[Person] = []
         count = 0 if rng.random() < settings.empty_share else rng.integers(settings.max_people) + 1
         for _ in range(count if aerial else min(count, 1)):
             length_px = min(max(typical_px * rng.uniform(0.8, 1.2), shortest), longest)
             upright = aerial and rng.random() < settings.upright_share
             group = self._choose_group(length_px, upright, rng)
-            choices = (self._aerial_cutouts if aerial else self._cutouts)[group]
-            cutout = choices[rng.integers(len(choices))]
+            cutout = _any_of((self._aerial_cutouts if aerial else self._cutouts)[group], rng)
             # Ground that was enlarged is soft, and a sharp person on it would stand out.
             softness_px = min(0.45 * (zoom - 0.5), 0.02 * length_px)
             head = aerial and group == "full_body" and rng.random() < settings.head_share
@@ -106,9 +109,13 @@ class Painter:
         return groups[rng.choice(len(groups), p=weights / weights.sum())]
 
 
+def _any_of(choices: Sequence[Choice], rng: np.random.Generator) -> Choice:
+    return choices[int(rng.integers(len(choices)))]
+
+
 class _Canvas:
     def __init__(self, ground: Pixels, debris_texture: Pixels, rng: np.random.Generator) -> None:
-        self.image, self.plate = ground, ground.copy()
+        self.image, self.plate = ground, np.empty_like(ground)
         self.mask = np.zeros(ground.shape[:2], np.uint8)
         self._texture, self._rng = debris_texture, rng
         bearing = rng.uniform(0, 2 * math.pi)
@@ -116,7 +123,7 @@ class _Canvas:
         self._shade = rng.uniform(0.25, 0.7)
 
     def scatter_debris(self, heaps: int, person_px: float) -> None:
-        """Before anybody is laid."""
+        """Comes first, and completes the plate's ground."""
         for centre in self._rng.uniform(0, len(self.mask), (heaps, 2)):
             for offset in self._rng.normal(0, 0.15 * person_px, (self._rng.integers(1, 4), 2)):
                 self._lay_debris(self._piece(centre + offset, person_px), person_px, self.image)
@@ -125,7 +132,7 @@ class _Canvas:
     def place(self, figure: Figure, match_light: float, dusty: bool) -> Layer | None:
         """The figure, lit for a free place that is wholly in the frame and where it can be made out."""
         height, width = figure.alpha.shape
-        room = np.array(self.mask.shape) - (height, width) + 1
+        room: Pixels = np.array(self.mask.shape) - (height, width) + 1
         if room.min() < 1 or figure.alpha.max() <= _PERSON_ALPHA:
             return None
         body = (figure.alpha > _PERSON_ALPHA).view(np.uint8)
@@ -164,7 +171,7 @@ class _Canvas:
             if (overlap := piece.windows(self.mask)) is None:
                 continue
             under = self.mask[overlap[0]][piece.alpha[overlap[1]] > 0.5]
-            hidden = np.count_nonzero(under == number)
+            hidden = int(np.count_nonzero(under == number))
             if hidden == np.count_nonzero(under) and visible - hidden >= MIN_VISIBLE_SHARE * len(body):
                 self._lay_debris(piece, length_px, self.image, self.plate)
                 piece.mark_on(self.mask, 0, 0.5)

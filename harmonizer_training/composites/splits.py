@@ -37,12 +37,12 @@ def deal(
     what: str, sources: Sequence[Source], labels: Pixels, images: Mapping[Split, int], seed: int
 ) -> dict[Split, list[Source]]:
     """Shares the sources out in proportion to each split's images, keeping those with one label together."""
-    families = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    families = [np.flatnonzero(labels == label).tolist() for label in np.unique(labels)]
     if len(families) < len(images):
         raise InputError(
             f"{len(images)} splits need {len(images)} different {what}, but there are {len(families)}"
         )
-    np.random.default_rng(seed).shuffle(families)  # type: ignore[arg-type]
+    np.random.default_rng(seed).shuffle(families)
     dealt: dict[Split, list[Source]] = {split: [] for split in sorted(images, key=lambda s: (-images[s], s))}
     # Largest first, so that a big site goes to the split with the most room.
     for family in sorted(families, key=len, reverse=True):

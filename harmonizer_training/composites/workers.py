@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import TypeVar
 
 import cv2
+import numpy as np
 
 from harmonizer_training.datasets.labelled import refuse
 from harmonizer_training.progress import Progress
@@ -58,15 +59,17 @@ def in_processes(
         yield from map(work, items)
         return
     # Spawned, since a fork would inherit the locks of OpenCV's and torch's threads.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _keep_to_one_thread)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _prepare_worker)
     try:
         yield from pool.map(work, items)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _keep_to_one_thread() -> None:
+def _prepare_worker() -> None:
     cv2.setNumThreads(1)
+    # Having freed one large block, glibc keeps smaller ones rather than faulting them in for every frame.
+    np.empty(30 * 2**20, np.uint8)
 
 
 def _usable_cores() -> int:

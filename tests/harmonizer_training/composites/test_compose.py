@@ -114,7 +114,7 @@ def test_each_condition_does_what_it_says(inputs, tmp_path):
 
 @pytest.mark.parametrize(("match", "dusty"), [(0, True), (1, False)])
 def test_dust_and_matched_light_bring_a_person_nearer_the_ground(match, dusty):
-    figure = Figure(np.full((20, 9, 3), (220, 160, 160), np.float32), np.ones((20, 9), np.float32), None)
+    figure = Figure(np.full((20, 9, 3), (220, 160, 160), np.uint8), np.ones((20, 9), np.float32), None)
     ground = np.array([50.0, 60, 70])
 
     def distance(*settings):

@@ -1,0 +1,165 @@
+"""The paper's rows A, B, G and F: what composites, blending and harmonizing do for the COCO YOLOv5n.
+
+    python -m benchmarks.composite_ablation --data ../shared/data --work /tmp/ablation
+
+No real person is trained on. Finished steps are kept in --work, so a run can be stopped and started again.
+"""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from benchmarks.half_covered import write_half_covered
+from harmonizer_training.composites.backgrounds import list_backgrounds, load_ground
+from harmonizer_training.composites.compose import compose
+from harmonizer_training.composites.settings import ComposeSettings
+from harmonizer_training.datasets.labelled import LabelledImage, read_image, read_split
+from harmonizer_training.detector.settings import DetectorSettings, TrainingSet
+from harmonizer_training.detector.training import train_detector
+from harmonizer_training.evaluation.measure import search
+from harmonizer_training.export.importing import import_model
+from harmonizer_training.harmonizer.harmonize import harmonize
+from harmonizer_training.harmonizer.settings import HarmonizerSettings, HarmonizeSettings
+from harmonizer_training.harmonizer.training import train_harmonizer
+from sweep_core.inference.bundle import Bundle, Manifest
+from sweep_core.inference.detector import Detector
+
+HELD_OUT_RUBBLE = ["quake_0?[05].jpg", "survey_*"]
+WILDERNESS = ("web_", "heridal")
+HARMONIZER = HarmonizerSettings(epochs=3, batch=4, base_channels=8, window_px=96, patch_px=48)
+ROWS = {
+    "A": "no fine-tuning",
+    "B": "composites",
+    "G": "B, blended",
+    "F": "B, harmonized",
+    "L": "B, with matched light and dust",
+    "H": "B, with heads",
+}
+# Row B is the paper's plain paste, which leaves the harmonizer its whole job.
+PLAIN = {"match_light": 0, "dust_share": 0}
+COMPOSED_WITH = {"B": PLAIN, "L": {}, "H": PLAIN | {"head_share": 1}}
+
+
+class Ablation:
+    def __init__(self, data: Path, work: Path, steps: int) -> None:
+        self.data, self.work, self.steps = data, work, steps
+        self.coco = data / "models" / "yolov5n-coco.safetensors"
+        self.tests = self._test_sets()
+
+    def once(self, name: str, make: Callable[[Path], object]) -> Path:
+        out, stamp = self.work / name, self.work / f"{name}.done"
+        if not stamp.exists():
+            began_s = time.process_time()
+            make(out)
+            stamp.touch()
+            print(f"{name}: {time.process_time() - began_s:.0f} CPU-s", file=sys.stderr)
+        return out
+
+    def _test_sets(self) -> dict[str, list[LabelledImage]]:
+        crops = self.data / "people" / "crops"
+        frames = [frame for split in ("train", "val") for frame in read_split(crops, split)]
+        # Every second one: searching them all would take as long as the training.
+        frames = [frame for frame in frames if frame.path.name.startswith(WILDERNESS)][::2]
+        backgrounds = list_backgrounds([self.data / "composite" / "rubble"])
+        rubble = [load_ground(one) for one in backgrounds if any(map(one.matches, HELD_OUT_RUBBLE))]
+        covered = self.once("half-covered", lambda out: write_half_covered(frames, rubble, out))
+        return {"real": frames, "half covered": read_split(covered, "test")}
+
+    def training_set(self, row: str) -> Path:
+        if row in COMPOSED_WITH:
+            sources = self.data / "composite"
+            settings = ComposeSettings(
+                people=[sources / "parts_ccp", sources / "parts_lip"],
+                backgrounds=[sources / "rubble", sources / "terrain"],
+                exclude=[*HELD_OUT_RUBBLE, "copr_*"],
+                sites=["caliterra_*"],
+                images={"train": 720, "val": 96},
+                size_px=256,
+                aerial_share=1,
+                person_px=(16, 90),
+                **COMPOSED_WITH[row],
+            )
+            return self.once(f"set-{row}", lambda out: compose(settings, out, workers=1))
+        plain = self.training_set("B")
+        if row == "G":
+            return self.once("set-G", lambda out: harmonize(HarmonizeSettings(method="blend"), plain, out))
+        harmonizer = self.once("harmonizer", lambda out: train_harmonizer(HARMONIZER, plain, out))
+        return self.once("set-F", lambda out: harmonize(HarmonizeSettings(), plain, out, harmonizer))
+
+    def bundle(self, row: str, seed: int) -> Path:
+        if row == "A":
+            return self.once("A", lambda out: import_model(self.coco, out, Manifest(name="coco"), int8=False))
+        sets = [TrainingSet(path=self.training_set(row), spectrum="colour")]
+        settings = DetectorSettings(sets=sets, start=str(self.coco), steps=self.steps, seed=seed)
+        return self.once(f"{row}-{seed}-{self.steps}", lambda out: train_detector(settings, out))
+
+    def scores(self, row: str, seed: int) -> list[tuple[float, float]]:
+        """AP and AP50 on each test set."""
+        folder = self.bundle(row, seed)
+
+        def measure(out: Path) -> None:
+            with Detector(Bundle.open(folder), threads=torch.get_num_threads()) as detector:
+                results = [search(detector, frames) for frames in self.tests.values()]
+            out.write_text(json.dumps([(result.ap, result.ap50) for result in results]))
+
+        return json.loads(self.once(f"{folder.name}.json", measure).read_text())
+
+
+def appearance(frames: list[LabelledImage]) -> tuple[float, float]:
+    """How far people stand out from the ground round them, in Lab: the medians in lightness and in colour.
+
+    Real people have no masks, so for every set a person is the third of their box that stands out most.
+    """
+    differences = []
+    for frame in frames:
+        lab = cv2.cvtColor(read_image(frame.path) * np.float32(1 / 255), cv2.COLOR_BGR2Lab)
+        for left, top, right, bottom in np.rint(frame.xyxy).astype(int):
+            reach = max(right - left, bottom - top) // 2 + 1
+            around = lab[max(top - reach, 0) : bottom + reach, max(left - reach, 0) : right + reach]
+            offsets = lab[top:bottom, left:right].reshape(-1, 3) - np.median(around.reshape(-1, 3), axis=0)
+            if len(offsets):
+                distances = np.linalg.norm(offsets, axis=1)
+                person = offsets[distances >= np.quantile(distances, 2 / 3)]
+                differences.append((np.abs(person[:, 0]).mean(), np.hypot(*person[:, 1:].T).mean()))
+    return tuple(np.median(differences, axis=0))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--rows", default="ABGF", help="; ".join(f"{row}: {ROWS[row]}" for row in ROWS))
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--steps", type=int, default=100)
+    arguments = parser.parse_args()
+    cv2.setNumThreads(torch.get_num_threads())
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    ablation = Ablation(arguments.data, arguments.work, arguments.steps)
+
+    counts = [f"{name}: {sum(len(f.xyxy) for f in frames)} people" for name, frames in ablation.tests.items()]
+    print(f"AP / AP50 in percent: mean of {arguments.seeds} seeds (the AP50 of each)")
+    print("| row | trained on |", " | ".join(counts), "|\n" + "|---" * (2 + len(counts)) + "|")
+    for row in arguments.rows:
+        seeds = range(1 if row == "A" else arguments.seeds)
+        runs = 100 * np.array([ablation.scores(row, seed) for seed in seeds])
+        cells = [
+            f"{ap.mean():.1f} / {ap50.mean():.1f} ({', '.join(f'{one:.1f}' for one in ap50)})"
+            for ap, ap50 in runs.transpose(1, 2, 0)
+        ]
+        print(f"| {row} | {ROWS[row]} |", " | ".join(cells), "|", flush=True)
+
+    print("\n| people | lightness against the ground | colour against the ground |\n|---|---|---|")
+    sets = {row: read_split(ablation.training_set(row), "val") for row in arguments.rows if row != "A"}
+    for name, frames in {"real": ablation.tests["real"], **sets}.items():
+        print("| {} | {:.1f} | {:.1f} |".format(name, *appearance(frames)))
+
+
+if __name__ == "__main__":
+    main()
