@@ -1,7 +1,6 @@
 """Recall in synthetic patchy fog with sensor noise, with the fog stage off and on."""
 
 import argparse
-from pathlib import Path
 
 from benchmarks.fog_scenes import DATA
 from edge_agent.pipeline.fog import see_through_fog
@@ -13,6 +12,7 @@ from sweep_core.inference.library import choose_bundle
 from sweep_core.records.frame import Frame
 
 SETS = {"unicamp": "test", "crops": "val", "overhead": "val"}
+FOGS = {"none": 1, **DENSITIES}
 NOISE_SIGMA = 2
 
 
@@ -22,13 +22,13 @@ def main():
     parser.add_argument(
         "--people", choices=SETS, default="unicamp", help="choose settings only on the others"
     )
-    parser.add_argument("--data", type=Path, default=DATA)
+    parser.add_argument("--fog", choices=FOGS, nargs="+", default=list(FOGS))
     options = parser.parse_args()
-    labelled = read_split(options.data / "people" / options.people, SETS[options.people])
+    labelled = read_split(DATA / "people" / options.people, SETS[options.people])
     with Detector(choose_bundle(options.model)) as detector:
         print(f"{detector.bundle.label}: fog | gate fires | recall off | on | false boxes a frame off | on")
-        for name, transmission in {"none": 1, **DENSITIES}.items():
-            off, on, fired = [], [], 0
+        for name in options.fog:
+            off, on, fired, transmission = [], [], 0, FOGS[name]
             for seed, truth in enumerate(labelled):
                 image = read_image(truth.path)
                 if transmission < 1:

@@ -68,8 +68,8 @@ class Background:
                 model.scroll(move.right, move.down)
             else:
                 model.warp(move.warp)
-        planes = (self._edges, self._mask, self._standing, self._usual_edges)
-        self._edges, self._mask, self._standing, self._usual_edges = map(moved, planes)
+        self._edges, self._usual_edges = moved(self._edges), moved(self._usual_edges)
+        self._mask, self._standing = moved(self._mask), moved(self._standing)
 
     def observe(self, image: Image, covered: Image, camera_moves: bool) -> Evidence:
         """Compares a colour frame that lies on the canvas where `covered` is set, then learns from it."""

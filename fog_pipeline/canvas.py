@@ -63,4 +63,4 @@ class GroundCanvas:
         return np.asarray(np.linalg.inv(self._from_frame), np.float64) if self.is_warped else np.eye(3)
 
     def _strays(self, homography: Homography) -> Homography:
-        return map_points(homography, self._corners) - self._corners
+        return np.asarray(map_points(homography, self._corners) - self._corners, np.float64)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sweep_core.errors import InputError
-from sweep_core.formats.pictures.listing import PHOTO_SUFFIXES
 from sweep_core.formats.pictures.photo_file import read_picture
+from sweep_core.formats.pictures.suffixes import PHOTO_SUFFIXES
 from sweep_core.records.frame import Image
 
 FOLDER_FRAMES_PER_S = 10.0

@@ -36,7 +36,7 @@ def haze_cues(image: Image) -> NDArray[np.float32]:
     grain = _means(np.abs(grey - cv2.blur(grey, (3, 3))))
     warmth, greenness = red - blue, green - grey
     tint = _means(warmth) / (mean + 20), _means(greenness) / (mean + 20)
-    tint_detail = _means(sum(np.abs(plane - cv2.blur(plane, (7, 7))) for plane in (warmth, greenness)))
+    tint_detail = _means(np.add(*(np.abs(plane - cv2.blur(plane, (7, 7))) for plane in (warmth, greenness))))
     saturation = _means(most - least) / (mean + 20)
     veil = dark / (bright.max() + 10)
     cues = np.stack(

@@ -20,7 +20,7 @@ def is_parallax(region: Region, luma: Image, background: Image) -> bool:
     left, top, width, height = cv2.boundingRect(region.mask)
     rows = slice(max(top - _MARGIN_PX, 0), min(top + height + _MARGIN_PX, luma.shape[0]))
     columns = slice(max(left - _MARGIN_PX, 0), min(left + width + _MARGIN_PX, luma.shape[1]))
-    padded = cv2.copyMakeBorder(background, *[_REACH_PX + 1] * 4, cv2.BORDER_REPLICATE)
+    padded = np.pad(background, _REACH_PX + 1, mode="edge")
     searched = padded[
         rows.start + 1 : rows.stop + 2 * _REACH_PX + 1, columns.start + 1 : columns.stop + 2 * _REACH_PX + 1
     ]

@@ -42,8 +42,8 @@ class MovementWatch:
         """
         self._movers = [m for m in self._movers if step is not None and 0 <= time_s - m.last_s <= MAX_GAP_S]
         if self._movers and step is not None:
-            for mover, centre in zip(self._movers, map_points(step, self._centres()), strict=True):
-                mover.centre = centre
+            for known, centre in zip(self._movers, map_points(step, self._centres()), strict=True):
+                known.centre = centre
         showing: list[_Mover] = []
         for box in boxes.astype(np.float64):
             centre, side_px = (box[:2] + box[2:]) / 2, max(least_side_px, *(box[2:] - box[:2]))

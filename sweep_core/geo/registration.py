@@ -131,8 +131,8 @@ def _corners(pixels: Image) -> NDArray[np.float32]:
     strength = cv2.cornerMinEigenVal(coarse, 3)[margin:-margin, margin:-margin]
     cell = max(2, round((strength.size / _GRID_CELLS) ** 0.5))
     rows, columns = strength.shape[0] // cell, strength.shape[1] // cell
-    cells = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell).swapaxes(1, 2)
-    cells = cells.reshape(rows, columns, cell * cell)
+    blocks = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell).swapaxes(1, 2)
+    cells = blocks.reshape(rows, columns, cell * cell)
     row, column = np.nonzero(cells.max(axis=2) > 2e-5)
     down, right = np.divmod(cells.argmax(axis=2)[row, column], cell)
     return np.asarray(2 * (np.column_stack([column * cell + right, row * cell + down]) + margin), np.float32)
