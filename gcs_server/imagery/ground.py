@@ -80,7 +80,7 @@ class GroundTiles:
             weight = ((_enlarged(share)[window] + 1e-4) * inside)[..., None]
             total[window] += weight * cv2.remap(
                 image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-            )  # type: ignore[call-overload]
+            )
             weights[window] += weight
         return np.dstack([total / np.maximum(weights, 1e-9) + 0.5, (weights > 0) * 255]).astype(np.uint8)
 

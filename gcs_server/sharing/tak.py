@@ -93,7 +93,9 @@ class TakSender:
                     and_(Hit.stage.is_(None), Hit.verdict.is_distinct_from("person")),
                 )
                 withdrawn = [
-                    row for row in hit_rows(session, *changed, Hit.annotated, gone) if row.id in self._shown
+                    row
+                    for row in hit_rows(session, *changed, Hit.annotated.is_(True), gone)
+                    if row.id in self._shown
                 ]
                 for rows, life in ((confirmed, LIFE), (withdrawn, timedelta(0))):
                     hits = exported(session, incident, rows) if rows else []

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Select, create_engine, event, inspect, select, text, update
+from sqlalchemy import URL, Connection, create_engine, event, inspect, select, text, update
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import QueryableAttribute, Session
 
@@ -28,7 +28,7 @@ class Reading(Session):
             return row
         raise NotFound(f"there is no such {table.__name__.lower()}")
 
-    def among(self, query: Select[Any], column: QueryableAttribute[str], values: Iterable[str]) -> list[Any]:
+    def among(self, query: Any, column: QueryableAttribute[Any], values: Iterable[str]) -> list[Any]:
         """The rows whose `column` is one of any number of values."""
         wanted = list(values)
         batches = (wanted[start : start + MAX_PARAMETERS] for start in range(0, len(wanted), MAX_PARAMETERS))

@@ -167,7 +167,7 @@ class Uploads:
                         upload.frames, upload.estimated_frames = map(int, progress.groups())
             with self._lock:
                 del self._scans[upload.id]
-                if upload.state == "searching" and self._url:
+                if self._url and self._uploads.get(upload.id) and self._find(upload.id).state == "searching":
                     self._finish(upload, scan.returncode, last_line)
         except (OSError, ValueError) as error:
             upload.state, upload.problem = "failed", str(error)

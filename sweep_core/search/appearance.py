@@ -69,7 +69,8 @@ def difference(first: bytes, second: bytes) -> float | None:
 def _lab(patch: NDArray[Any]) -> NDArray[np.floating]:
     """CIE Lab, scaled to 0-255. OpenCV's own conversion first spends 0.3 s on building tables."""
     x, y, z = np.moveaxis(np.cbrt(_LINEAR[patch] @ _BGR_TO_XYZ.T + 0.003), 2, 0)
-    return np.clip(np.dstack([(116 * y - 16) * 2.55, 500 * (x - y) + 128, 200 * (y - z) + 128]), 0, 255)
+    lab = np.dstack([(116 * y - 16) * 2.55, 500 * (x - y) + 128, 200 * (y - z) + 128])
+    return np.asarray(lab.clip(0, 255), np.float32)
 
 
 def _soft_histogram(
@@ -78,6 +79,5 @@ def _soft_histogram(
     """Shares each weight between the two nearest bins, so that a slight shift changes little."""
     lower = np.floor(places).astype(int)
     upper_share = places - lower
-    return np.bincount(lower % bins, weights * (1 - upper_share), bins) + np.bincount(
-        (lower + 1) % bins, weights * upper_share, bins
-    )
+    below = np.bincount(lower % bins, weights * (1 - upper_share), bins)
+    return np.asarray(below + np.bincount((lower + 1) % bins, weights * upper_share, bins), np.float64)

@@ -182,7 +182,8 @@ class Merger:
 
     def _frame_mates(self, sighting: Sighting) -> tuple[set[str], set[str]]:
         """The hits that hold one of this sighting's very boxes, and those that hold another box beside it."""
-        same, others = set(), {*sighting.apart_from, *self._apart.get(sighting.id, ())}
+        same: set[str] = set()
+        others = {*sighting.apart_from, *self._apart.get(sighting.id, ())}
         for look in sighting.looks:
             for other_id, box in self._boxes.get(look.frame_id, {}).items():
                 (same if _overlap(look.box, box) >= SAME_BOX_IOU else others).add(other_id)

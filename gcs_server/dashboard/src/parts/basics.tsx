@@ -1,8 +1,8 @@
 import { X, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Hit } from "../api/client";
-import { inTouch, now } from "../state/feed";
+import { Refusal, type Hit } from "../api/client";
+import { now } from "../state/feed";
 import { attempt } from "../state/notices";
 import { duration, stateOf } from "../words";
 
@@ -163,18 +163,27 @@ export function LineForm(
   );
 }
 
-/** Loads again when a dependency changes or the station comes back, and meanwhile keeps what it had. */
+/**
+ * Loads again when a dependency changes, and until it succeeds. Any answer newer than the one on show is
+ * taken, or on a slow network each might be outdated before it came.
+ */
 export function useLoaded<T>(load: () => Promise<T>, dependencies: unknown[]) {
   const [value, setValue] = useState<T>();
+  const turns = useRef({ asked: 0, shown: 0 }).current;
   useEffect(() => {
     let wanted = true;
-    if (inTouch.value)
-      load().then(
-        (loaded) => wanted && setValue(loaded),
-        () => {},
-      );
+    const turn = ++turns.asked;
+    async function ask() {
+      try {
+        const loaded = await load();
+        if (turn > turns.shown) ((turns.shown = turn), setValue(loaded));
+      } catch (error) {
+        if (!(error instanceof Refusal) || error.status >= 500) setTimeout(() => wanted && ask(), 2000);
+      }
+    }
+    ask();
     return () => void (wanted = false);
-  }, [...dependencies, inTouch.value]);
+  }, dependencies);
   return value;
 }
 
