@@ -22,10 +22,10 @@ from edge_agent.live.cameras.shot import Shot
 from skysweep.simulator.autopilot import Autopilot, UdpPorts
 from sweep_core.records.mission import Command, MissionItem
 
-WATCH_S = 15
+WATCH_S = 12
 OUTAGE_S = 3
-FRAMES_PER_S = 3
-PEOPLE_SPACING_M = 45
+FRAMES_PER_S = 1
+PEOPLE_SPACING_M = 100
 
 
 def frame_age(folder, options):
@@ -96,12 +96,12 @@ def memory(folder, options):
     autopilot = Autopilot(*flyovers.ORIGIN, 900)
     ports, navigator = UdpPorts(autopilot), autopilot.navigator
     with running_station(folder / "station", "--mavlink", f"udpout:127.0.0.1:{ports.radio_port}") as station:
-        link = {"url": f"udpout:127.0.0.1:{ports.companion_port}", "link_delay_s": 0}
+        link = {"url": f"udpout:127.0.0.1:{ports.companion_port}", "link_delay_s": 0, "rate_hz": 4}
         config = agent_config(folder, station=station.add_aircraft("One")[1], autopilot=link)
         with blob_agent(config, clock=lambda: autopilot.time_s) as agent:
             autopilot.launch(lanes())
             for tick in range(1, round(options.minutes * 60 * FRAMES_PER_S) + 1):
-                autopilot.advance(tick / FRAMES_PER_S - 0.1)
+                autopilot.advance(tick / FRAMES_PER_S - 0.6)
                 place_m = navigator.airframe.place_m
                 yaw_deg = navigator.gimbal.true_angles_deg(navigator.airframe, autopilot.time_s)[0]
                 image = flyovers.picture(place_m.real, place_m.imag, people_near(place_m), yaw_deg, tick)

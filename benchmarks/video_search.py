@@ -47,10 +47,10 @@ class Stopwatch:
             self.seconds += time.process_time() - started_s
 
 
-def unicamp_passes():
+def unicamp_passes(count):
     """A window slides across each photo, along the band with most people. It has no pose."""
     labels = json.loads((UNICAMP / "test.json").read_bytes())
-    for entry in labels["images"]:
+    for entry in labels["images"][:count]:
         boxes = np.array([each["bbox"] for each in labels["annotations"] if each["image_id"] == entry["id"]])
         centres, reach_px = boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:].max(axis=1) / 2
         tops = range(0, entry["height"] - HEIGHT + 1, 20)
@@ -71,7 +71,7 @@ def _slide(name, top, centres, reach_px):
 
 def simulated_flights(seeds):
     for seed in seeds:
-        yield f"site {seed}", _fly(generate_site(seed, figures=8, decoys=16, area_size_m=(80, 40)))
+        yield f"site {seed}", _fly(generate_site(seed, figures=8, decoys=16, area_size_m=(70, 28)))
 
 
 def _fly(site):
@@ -118,12 +118,13 @@ def main():
     parser.add_argument("video", choices=["unicamp", "simulated"])
     parser.add_argument("--model")
     parser.add_argument("--seeds", type=int, nargs="+", default=[8001, 8002, 8003])
+    parser.add_argument("--photos", type=int, default=10)
     options = parser.parse_args()
     total = Counter()
     with Detector(choose_bundle(options.model), threads=1) as detector:
         stopwatch = Stopwatch(detector.backend)
         for name, frames in (
-            unicamp_passes() if options.video == "unicamp" else simulated_flights(options.seeds)
+            unicamp_passes(options.photos) if options.video == "unicamp" else simulated_flights(options.seeds)
         ):
             tally = compare(FrameSearch(detector), stopwatch, frames)
             print(name, {key: round(value, 1) for key, value in tally.items()}, flush=True)

@@ -126,12 +126,12 @@ def _covariance(track: Track, frame_px: float, time_s: float) -> NDArray[np.floa
     return np.asarray(variance * np.eye(2) + PARALLAX_SHARE**2 * np.outer(travel, travel))
 
 
-def _sigmas_squared(offsets: NDArray[np.float64], precisions: NDArray[np.float64]) -> NDArray[np.float64]:
+def _sigmas_squared(offsets: NDArray[np.float64], precisions: NDArray[np.floating]) -> NDArray[np.float64]:
     return np.asarray(np.einsum("bti,tij,btj->bt", offsets, precisions, offsets))
 
 
 def _common_shift(
-    offsets: NDArray[np.float64], precisions: NDArray[np.float64], tolerance_px: float
+    offsets: NDArray[np.float64], precisions: NDArray[np.floating], tolerance_px: float
 ) -> NDArray[np.float64]:
     """The offset that most pairs of box and track agree on, and of equals the least."""
     possible = offsets[_sigmas_squared(offsets, precisions) < GATE_SIGMAS**2]
@@ -141,7 +141,7 @@ def _common_shift(
 
 
 def _nearest_first(
-    offsets: NDArray[np.float64], precisions: NDArray[np.float64], handicaps: NDArray[np.float64]
+    offsets: NDArray[np.float64], precisions: NDArray[np.floating], handicaps: NDArray[np.float64]
 ) -> dict[int, int]:
     """Box to track, from (boxes, tracks, 2) offsets."""
     sigmas_squared = _sigmas_squared(offsets, precisions)

@@ -90,7 +90,7 @@ def covered(
     needed = np.hstack([np.maximum(centres - margins, 0), np.minimum(centres + margins, size)])
     bounds = np.array([tile[:4] for tile in tiles]).reshape(-1, 4)
     held = (needed[:, None, :2] >= bounds[:, :2]) & (needed[:, None, 2:] <= bounds[:, 2:])
-    return np.asarray(held.all(axis=2).any(axis=1))
+    return np.asarray(np.any(np.all(held, axis=2), axis=1))
 
 
 def whole_boxes(found: Detections, tiles: Sequence[Tile], size: NDArray[np.float64]) -> Detections:

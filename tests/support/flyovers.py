@@ -43,7 +43,10 @@ def picture(east_m, north_m, people=(), yaw_deg=0, grain=0):
     sin, cos = math.sin(math.radians(yaw_deg)), math.cos(math.radians(yaw_deg))
     turn = np.array([[cos, sin], [-sin, cos]])
     shift = np.array([WIDTH - 1, HEIGHT - 1]) / 2 - turn @ (east_m * PX_PER_M, -north_m * PX_PER_M)
-    image = cv2.warpAffine(_ground(), np.c_[turn, shift], (WIDTH, HEIGHT), borderMode=cv2.BORDER_WRAP)
+    tiles_px = 1024 * np.floor(np.array([east_m, -north_m]) * PX_PER_M / 1024)  # Wrapping from afar is slow.
+    image = cv2.warpAffine(
+        _ground(), np.c_[turn, shift + turn @ tiles_px], (WIDTH, HEIGHT), borderMode=cv2.BORDER_WRAP
+    )
     for person in people:
         x, y = turn @ (person.east_m * PX_PER_M, -person.north_m * PX_PER_M) + shift
         cv2.circle(image, (round(x), round(y)), PERSON_PX // 2, (0, 0, person.red), cv2.FILLED)
