@@ -12,7 +12,7 @@ from harmonizer_training.network.blocks import Head
 
 _ANCHOR_RATIO = 4.0
 _BOX_GAIN = 1.5
-_FALSE_ALARM_SCORE = 0.3
+FALSE_ALARM_SCORE = 0.3
 _EPSILON = 1e-7
 
 
@@ -102,4 +102,4 @@ def _false_alarms(
     found = torch.stack(
         [torch.arange(count, device=scores.device), xs[cell % columns], ys[cell // columns]], 1
     )
-    return found[best > _FALSE_ALARM_SCORE]
+    return found[best > FALSE_ALARM_SCORE]

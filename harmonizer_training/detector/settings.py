@@ -50,6 +50,8 @@ class DetectorSettings(Settings):
     """Shows people evenly across this range of lengths. Left out, they keep about their own sizes."""
     background_share: Share = 0.35
     """Of the windows: those not aimed at a person. Half of them revisit false alarms."""
+    survey_megapixels: float = Field(0, ge=0)
+    """Search this much of the training images for false alarms first. It needs a trained start."""
     turn_share: Share = 0.15
     """Of the windows: those turned on their side or head."""
 

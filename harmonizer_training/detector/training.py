@@ -3,12 +3,14 @@
 import csv
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from harmonizer_training.datasets.checks import checked_sets
 from harmonizer_training.datasets.labelled import LabelledImage
@@ -19,13 +21,14 @@ from harmonizer_training.detector.mosaics import Mosaic, MosaicMaker, Spot
 from harmonizer_training.detector.outputs import snapshot_folder, snapshots_of, work_folder
 from harmonizer_training.detector.settings import DetectorSettings
 from harmonizer_training.detector.start import Start, starting_point
+from harmonizer_training.detector.survey import survey
 from harmonizer_training.export.bundling import export_bundle
 from harmonizer_training.progress import Progress
 from sweep_core.errors import InputError
 from sweep_core.inference.bundle import MANIFEST_FILE, Bundle, Manifest
 from sweep_core.records.base import derived_id
 
-_FALSE_ALARMS_KEPT = 1000
+_FALSE_ALARMS_KEPT = 4000
 # Revisiting only a few places would teach those and nothing else.
 _FALSE_ALARMS_NEEDED = 50
 
@@ -63,6 +66,10 @@ class _Run:
         elif hardware.rank == 0:
             for stale in snapshots_of(out):
                 shutil.rmtree(stale)
+        if settings.survey_megapixels and not saved:
+            with tempfile.TemporaryDirectory() as scratch:
+                spots = survey(self._export(Path(scratch)), settings, sets, torch.get_num_threads())
+            self._standing.false_alarms = [spot[:] for spot in spots[:_FALSE_ALARMS_KEPT]]
 
     def complete(self, progress: Progress | None) -> Bundle | None:
         leading = self._hardware.rank == 0

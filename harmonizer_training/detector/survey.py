@@ -1,0 +1,40 @@
+"""Searches training images for false alarms, which is several times quicker than meeting them in training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from harmonizer_training.datasets.labelled import LabelledImage
+from harmonizer_training.detector.loss import FALSE_ALARM_SCORE
+from harmonizer_training.detector.mosaics import Spot
+from harmonizer_training.detector.settings import DetectorSettings
+from harmonizer_training.evaluation.measure import search
+from sweep_core.inference.boxes import pairwise_iou
+from sweep_core.inference.bundle import Bundle
+from sweep_core.inference.detector import Detector
+
+# Many false alarms in one image are more likely a crowd that nobody labelled.
+_MOST_IN_AN_IMAGE = 5
+
+
+def survey(
+    bundle: Bundle, settings: DetectorSettings, sets: Sequence[Sequence[LabelledImage]], threads: int
+) -> list[Spot]:
+    """Each set gets its weight's share of the pixels."""
+    random = np.random.default_rng(settings.seed)
+    total_weight = sum(entry.weight for entry in settings.sets)
+    spots = []
+    with Detector(bundle, threads=threads) as detector:
+        for source, (entry, images) in enumerate(zip(settings.sets, sets, strict=True)):
+            order = random.permutation(len(images)).tolist()
+            megapixels = np.cumsum([images[index].width * images[index].height / 1e6 for index in order])
+            chosen = order[
+                : np.searchsorted(megapixels, settings.survey_megapixels * entry.weight / total_weight) + 1
+            ]
+            results = search(detector, [images[index] for index in chosen], FALSE_ALARM_SCORE).images
+            for index, result in zip(chosen, results, strict=True):
+                clear = result.found[~pairwise_iou(result.found.xyxy, result.truth.xyxy).any(axis=1)]
+                spots += [
+                    Spot(source, index, x, y, 1.0) for x, y in clear.centres[:_MOST_IN_AN_IMAGE].tolist()
+                ]
+    return [spots[index] for index in random.permutation(len(spots))]
