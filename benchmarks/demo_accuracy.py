@@ -21,6 +21,7 @@ from sweep_core.geo.geodesy import distance_m
 from sweep_core.records.sighting import Sighting
 
 SEEDS = range(7001, 7011)
+STRONG_SCORE = 0.6
 ON_IT_PX = 20
 """A box is on a figure or a decoy if their middles are this close, which is 0.8 m."""
 
@@ -83,6 +84,9 @@ def judge(flight):
             counts["inside their radius"] += places[-1][1] <= places[-1][0]
             counts["ranked before the fifth false hit"] += int(false_before[rows[0]] <= len(figures) / 5)
     counts["false hits"] = sum(not hit["figures"] for hit in hits)
+    strong = [hit for hit in hits if hit["score"] >= STRONG_SCORE]
+    counts["found with a strong score"] = len({index for hit in strong for index in hit["figures"]})
+    counts["false hits with a strong score"] = sum(not hit["figures"] for hit in strong)
     counts["false hits on decoys"] = sum(hit["decoy"] and not hit["figures"] for hit in hits)
     return counts, places
 

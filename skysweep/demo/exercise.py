@@ -26,6 +26,7 @@ from skysweep.simulator.site import Site, generate_site
 from sweep_core.inference.library import choose_bundle
 
 _RADIO = RadioSettings(delay_s=0.08, loss=0.05)
+_FRAMES_APART_ON_THE_PAD = 6  # Enough for the pre-flight list, and it spares the processor.
 
 
 @dataclass(frozen=True)
@@ -132,8 +133,9 @@ def fly_once(aircraft: Lockstep, settings: Settings) -> None:
 def _fly_on(aircraft: Lockstep, base: Base, speed: float) -> None:
     """The aircraft stays powered on its pad after landing, so that it can be sent up again."""
     navigator, was_armed = aircraft.flight.autopilot.navigator, True
-    for exposure in aircraft.exposures(speed, gps_time_is_now=True):
-        aircraft.show(exposure)
+    for index, exposure in enumerate(aircraft.exposures(speed, gps_time_is_now=True)):
+        if navigator.armed or index % _FRAMES_APART_ON_THE_PAD == 0:
+            aircraft.show(exposure)
         base.server.check()
         if was_armed and not navigator.armed:
             hits = base.station.hits.ranked(base.incident_id)
