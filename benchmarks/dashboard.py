@@ -44,8 +44,9 @@ def fill(folder):
     """Hits 30 m apart over 9 square kilometres."""
     chance = random.Random(0)
     with Station(folder) as station:
-        aircraft_id = station.fleet.add("Filler", None).aircraft_id
-        for start in range(0, HITS, 500):
+        aircraft_id = station.fleet.local_credentials("http://127.0.0.1:1").aircraft_id
+        stored = sum(len(station.hits.ranked(incident.id)) for incident in station.incidents.all())
+        for start in range(stored, HITS, 500):
             seen = [
                 sighting(n % 100 * 30, n // 100 * 30, score=chance.uniform(0.1, 0.9))
                 for n in range(start, start + 500)
@@ -115,15 +116,12 @@ def in_browser(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="Keep the filled station here, and use it again.")
-    parser.add_argument("--fill-only", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.data or Path(scratch) / "full"
-        if not folder.exists():
-            fill(folder)
-        if not options.fill_only:
-            ingest = {"empty": ingest_ms(Path(scratch) / "empty"), "full": ingest_ms(folder)}
-            print(json.dumps({"ingest_ms": ingest, **in_browser(folder)}, indent=2))
+        fill(folder)
+        ingest = {"empty": ingest_ms(Path(scratch) / "empty"), "full": ingest_ms(folder)}
+        print(json.dumps({"ingest_ms": ingest, **in_browser(folder)}, indent=2))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import { answer, api, forIncident, type Shapes } from "../api/client";
 import { AircraftChip } from "../pages/Aircraft";
 import { Dialog, Empty, IconButton, LineForm } from "../parts/basics";
 import { CopyLine } from "../parts/sharing";
-import { incidentId, maps } from "../state/feed";
+import { incidentId, loaded, maps, pause } from "../state/feed";
 import { flying } from "../state/fleet";
 import { go, page, spot } from "../state/navigation";
 import { takeOff } from "../state/planning";
@@ -16,11 +16,16 @@ export function MapPanel() {
   const container = useRef<HTMLDivElement>(null);
   const [failed, setFailed] = useState(false);
   const [choosing, setChoosing] = useState(false);
+  const everLoaded = useRef(false);
+  const started = (everLoaded.current ||= loaded.value);
   useEffect(() => {
-    Promise.all([import("./draw"), document.fonts.load("12px 'Inter Variable'")])
+    if (!started) return;
+    // The list and the first picture come first.
+    pause(400)
+      .then(() => Promise.all([import("./draw"), document.fonts.load("12px 'Inter Variable'")]))
       .then(([{ showMap }]) => showMap(container.current!))
       .catch(() => setFailed(true));
-  }, []);
+  }, [started]);
   return (
     <section class="map" aria-label="Map of the incident">
       <div class="canvas" ref={container} />

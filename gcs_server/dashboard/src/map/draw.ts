@@ -18,6 +18,8 @@ import { feature, flights, gridFeatures, hitFeatures, line, polygon, zoneFeature
 import { keepImagery } from "./imagery";
 import { backdrop, mapImages, mapStyle, type SourceName } from "./style";
 
+const SETTLE_MS = 150;
+
 maplibre.setWorkerUrl(workerUrl);
 // A browser has six connections to the station, and the feed and a verdict must always get one.
 maplibre.setMaxParallelImageRequests(2);
@@ -43,8 +45,8 @@ export function showMap(container: HTMLElement) {
   });
 }
 
-/** Acts on a change at once, but no more often than every `ms`. */
-function throttled<T>(source: ReadonlySignal<T>, ms: number, act: (value: T) => void) {
+/** Acts on a change soon, but no more often than every `ms`. */
+function throttled<T>(source: ReadonlySignal<T>, ms: () => number, act: (value: T) => void) {
   let last = -Infinity;
   let timer: number | undefined;
   return source.subscribe(() => {
@@ -54,8 +56,17 @@ function throttled<T>(source: ReadonlySignal<T>, ms: number, act: (value: T) => 
         last = performance.now();
         act(source.peek());
       },
-      Math.max(0, last + ms - performance.now()),
+      Math.max(SETTLE_MS, last + ms() - performance.now()),
     );
+  });
+}
+
+/** Acts once changes have paused for `ms`, so that the next picture is drawn before the map is. */
+function settled<T>(source: ReadonlySignal<T>, ms: number, act: (value: T) => void) {
+  let timer: number | undefined;
+  source.subscribe((value) => {
+    clearTimeout(timer);
+    timer = setTimeout(() => act(value), ms);
   });
 }
 
@@ -67,20 +78,28 @@ function keepFeatures(map: maplibre.Map) {
       ? ranked.value.filter((hit) => hit.waiting || hit.stage || hit.verdict !== "not_person")
       : ranked.value,
   );
-  throttled(wanted, 700, (shown) => show("hits", hitFeatures(shown)));
+  throttled(
+    wanted,
+    () => 500 + hits.peek().size / 2,
+    (shown) => show("hits", hitFeatures(shown)),
+  );
   const newest = signal(new Map<string, Position[]>());
-  throttled(footprints, 1000, (all) => {
-    show(
-      "footprints",
-      [...all.values()].map(({ outline, quality, haze }) => polygon(outline, { quality, haze })),
-    );
-    const flown = flights(all.values());
-    show(
-      "tracks",
-      flown.filter((flight) => flight.length > 1).map((flight) => line(flight.map((one) => one.camera))),
-    );
-    newest.value = new Map(flown.map((flight) => [flight[0].aircraft_id, flight.at(-1)!.outline]));
-  });
+  throttled(
+    footprints,
+    () => 1000,
+    (all) => {
+      show(
+        "footprints",
+        [...all.values()].map(({ outline, quality, haze }) => polygon(outline, { quality, haze })),
+      );
+      const flown = flights(all.values());
+      show(
+        "tracks",
+        flown.filter((flight) => flight.length > 1).map((flight) => line(flight.map((one) => one.camera))),
+      );
+      newest.value = new Map(flown.map((flight) => [flight[0].aircraft_id, flight.at(-1)!.outline]));
+    },
+  );
   const inContact = computed(() => flying.value.flatMap((one) => (isSilent(one) ? [] : one.id)).join());
   effect(() =>
     show(
@@ -88,7 +107,8 @@ function keepFeatures(map: maplibre.Map) {
       [...newest.value].flatMap(([id, outline]) => (inContact.value.includes(id) ? polygon(outline) : [])),
     ),
   );
-  effect(() => show("selection", hitFeatures(selected.value ? [selected.value] : [])));
+  const outlined = computed(() => JSON.stringify(hitFeatures(selected.value ? [selected.value] : [])));
+  settled(outlined, SETTLE_MS, (features) => show("selection", JSON.parse(features)));
   effect(() => show("zones", zones.value.flatMap(zoneFeatures)));
   effect(() => show("coverage", (coverage.value?.features ?? []) as unknown as Feature[]));
   effect(() => show("plan", shownPlan.value?.sorties.map((sortie) => line(sortie.path)) ?? []));
@@ -196,12 +216,16 @@ function keepCamera(map: maplibre.Map) {
     map.fitBounds(bounds, { padding: 28, maxZoom: 18.5, animate: fitted, duration: 600, linear: true });
     fitted = true;
   }
-  throttled(extent, 800, () => fit(false));
+  throttled(
+    extent,
+    () => 800,
+    () => fit(false),
+  );
   map.on("resize", () => fit(true));
   fitting.subscribe(() => fit(true));
   incidentId.subscribe(() => ((fitted = false), (fitting.value = true)));
   map.on("movestart", (event) => event.originalEvent && (fitting.value = false));
-  focus.subscribe((place) => {
+  settled(focus, SETTLE_MS, (place) => {
     if (!place) return;
     const onShow = map.getContainer().clientWidth && map.getBounds().contains([place.lon, place.lat]);
     if (onShow && map.getZoom() >= 16) return;
