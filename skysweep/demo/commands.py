@@ -40,6 +40,9 @@ def demo(
         Links | None, typer.Option(help="What carries the hits. [default: both; with --report, network]")
     ] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME_OR_DIR", help="The detector.")] = None,
+    min_score: Annotated[
+        float | None, typer.Option(min=0.01, max=1, help="[default: the model's threshold]")
+    ] = None,
 ) -> None:
     """Search a generated disaster site with a simulated aircraft, the real agent and the real station."""
     if speed is not None and not speed > 0:
@@ -61,6 +64,7 @@ def demo(
             by_radio=links != Links.network,
             model=model,
             report=report,
+            min_score=min_score,
         )
     )
 

@@ -39,6 +39,7 @@ class Settings:
     by_radio: bool
     model: str | None
     report: Path | None
+    min_score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def power_up(site: Site, base: Base, settings: Settings) -> Iterator[Lockstep]:
                 else credentials.model_copy(update={"url": None}),
                 "camera": CAMERA.model_dump(exclude_unset=True) | {"source": "simulator"},
                 "autopilot": {"url": f"udpout:{LOOPBACK}:{ports.companion_port}", "radio": settings.by_radio},
-                "search": {"model": settings.model},
+                "search": {"model": settings.model, "min_score": settings.min_score},
                 "storage": {"folder": base.folder / "aircraft"},
             }
         )
