@@ -31,7 +31,7 @@ def detection_loss(maps: Sequence[Tensor], head: Head, people: Tensor) -> Loss:
     matches = 0
     level_scores = []
     for raw, anchors, stride in zip(maps, head.anchors, head.strides, strict=True):
-        cells = raw.float().permute(0, 2, 3, 1).unflatten(3, (len(anchors), -1))
+        cells = torch.unflatten(raw.float().permute(0, 2, 3, 1), 3, (len(anchors), -1))
         _, rows, columns, per_cell, _ = cells.shape
         person, anchor, cell = _assign(centres / stride, sizes / stride, anchors, columns, rows)
         flat = ((mosaics[person] * rows + cell[:, 1]) * columns + cell[:, 0]) * per_cell + anchor

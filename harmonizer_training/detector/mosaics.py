@@ -138,7 +138,7 @@ class MosaicMaker:
         """What to show, and how far from the window's edge to keep it."""
         draw, background_share = random.random(), self._settings.background_share
         if false_alarms and draw < background_share / 2:
-            spot = false_alarms[random.integers(len(false_alarms))]
+            spot = false_alarms[int(random.integers(len(false_alarms)))]
             return spot._replace(zoom=spot.zoom * _log_uniform(random, 0.85, 1.18)), room_px / 3
         source = int(random.choice(len(self._sets), p=self._set_odds))
         people, span_px = self._people[source], self._settings.person_px

@@ -111,7 +111,8 @@ class _Run:
                 break
         everybodys = [spot for spots in self._hardware.gathered(found) for spot in spots]
         standing.false_alarms = (standing.false_alarms + everybodys)[-_FALSE_ALARMS_KEPT:]
-        standing.losses.append((standing.step, standing.seconds, *np.mean(losses, axis=0).tolist()))
+        box_loss, score_loss = np.mean(losses, axis=0).tolist()
+        standing.losses.append((standing.step, standing.seconds, box_loss, score_loss))
 
     def _advance(self, seconds: float) -> None:
         settings, standing = self._settings, self._standing
