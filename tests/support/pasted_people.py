@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 import pyproj
 import rasterio
-
 from support.photos import copy_with_tags
 
 FULL_SIZE = (5472, 3648)

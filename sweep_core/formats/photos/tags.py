@@ -79,7 +79,7 @@ def numbers(value: Any) -> list[float]:
     try:
         for part in parts if isinstance(parts, list | tuple | bytes) else [parts]:
             top, _, bottom = part.partition("/") if isinstance(part, str) else (part, "", "")
-            found.append(float(int(top, 16) if str(top).startswith("0x") else top) / float(bottom or 1))
+            found.append(float(int(str(top), 16) if str(top).startswith("0x") else top) / float(bottom or 1))
     except (TypeError, ValueError, ArithmeticError):
         return []
     return found if all(math.isfinite(number) and abs(number) < 1e15 for number in found) else []
