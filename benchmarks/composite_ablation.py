@@ -1,6 +1,6 @@
 """The paper's rows A, B, G and F: what composites, blending and harmonizing do for the COCO YOLOv5n.
 
-    python -m benchmarks.composite_ablation --data ../shared/data --work /tmp/ablation
+    python -m benchmarks.composite_ablation --data ../shared/data --work runs/ablation
 
 No real person is trained on. Finished steps are kept in --work, so a run can be stopped and started again.
 """

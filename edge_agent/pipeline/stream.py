@@ -14,12 +14,10 @@ from edge_agent.pipeline.picture_checks import Sharpness, is_blank, is_repeat
 from edge_agent.pipeline.schedule import SEARCH_PACE, SHARP, Schedule
 from edge_agent.pipeline.search import Findings, FrameSearch
 from edge_agent.pipeline.windows import WINDOW_PERSONS, Place, Windows, whole_boxes
-from sweep_core.geo.view import footprint
 from sweep_core.inference.tiling import Tile
 from sweep_core.records.detections import Detections
 from sweep_core.records.footprint import Footprint
 from sweep_core.records.frame import Frame
-from sweep_core.search.coverage.exposure import exposure_quality
 
 FROZEN_S = 2.0
 
@@ -102,9 +100,7 @@ class StreamSearch:
         self._schedule.searched_whole(size, self._time_s, sharpness)
         self.frames_searched += 1
         self._candidates.weigh(frame, found, fog.movements, None)
-        quality = view.quality * exposure_quality(frame.image, frame.spectrum) * min(1, sharpness / SHARP)
-        seen = footprint(frame, self._search.terrain, quality=quality, haze=view.haze)
-        return self._findings(found, [seen] if seen else [])
+        return self._findings(found, self._search.footprints(frame, view, min(1, sharpness / SHARP)))
 
     def _search_windows(self, frame: Frame, fog: FogFindings, windows: list[Tile]) -> Findings:
         found = Detections()

@@ -183,7 +183,7 @@ def test_a_blurred_frame_waits_for_a_sharp_one():
 
     run = Run(map(shaken, northward([], 50)))
     assert run.searched == [0, 36]
-    assert [seen.quality for seen in run.footprints] == [1, 1]
+    assert [seen.quality for seen in run.footprints] == pytest.approx([1, 1], abs=0.001)
 
 
 def test_lasting_blur_is_searched_anyway_at_a_lower_quality_and_again_when_sharp():
