@@ -205,8 +205,12 @@ def _input_taken(model: onnx.ModelProto, fixed_size: tuple[int, int] | None) -> 
 
 def _stride_taken(model: onnx.ModelProto) -> int | None:
     """The step between the sizes that a model runs on, or None where a layer is tied to one size."""
-    strides = (32, COARSEST_STRIDE)
-    return next((step for step in strides if _answer(model, probe_picture(3 * step, step)) is not None), None)
+    for step in (32, COARSEST_STRIDE):
+        # Two areas, since a layer that is tied to one size takes any other with as many cells.
+        pictures = probe_picture(3 * step, step), probe_picture(step, 5 * step)
+        if all(_answer(model, picture) is not None for picture in pictures):
+            return step
+    return None
 
 
 def _answer(model: onnx.ModelProto, picture: NDArray[np.uint8]) -> NDArray[np.float32] | None:
