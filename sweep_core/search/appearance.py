@@ -43,8 +43,9 @@ def describe(image: Image, box: Box) -> bytes:
     inside, ring = lab[_IN_BOX], lab[~_IN_BOX]
 
     # Most of a box around a person is ground. A pixel counts by how unlike the ring of ground it is.
-    gaps = np.linalg.norm(inside[:, None] - ring[::4], axis=2)
-    weights = _CENTRALITY * (np.minimum(np.partition(gaps, 3, axis=1)[:, 3], 30) ** 2 + 1)
+    ground = ring[::4]
+    squared_gaps = (inside**2).sum(axis=1)[:, None] + (ground**2).sum(axis=1) - 2 * inside @ ground.T
+    weights = _CENTRALITY * (np.sort(squared_gaps, axis=1)[:, 3].clip(0, 30**2) + 1)
 
     a, b = inside[:, 1] - 128, inside[:, 2] - 128
     colourful = np.clip((np.hypot(a, b) - 6) / 14, 0, 1)
