@@ -15,6 +15,8 @@ sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 
 import openvino  # noqa: E402
 
+FIRST_CALL = (1, 64, 64, 3)
+
 
 class OpenVinoBackend(Backend):
     batch = 1
@@ -29,6 +31,13 @@ class OpenVinoBackend(Backend):
         except RuntimeError as error:
             raise InputError(f"OpenVINO cannot load {network}: {' '.join(str(error).split())}") from error
         self._thread = threading.local()
+        # The bindings set themselves up in their first call, and can hang if two lanes make it at once.
+        sides = self._network.input().get_partial_shape()
+        least = [
+            side.get_length() if side.is_static else size
+            for side, size in zip(sides, FIRST_CALL, strict=True)
+        ]
+        self.run(np.zeros(least, np.uint8))
 
     def run(self, tiles: NDArray[np.uint8]) -> NDArray[np.float32]:
         if not hasattr(self._thread, "request"):
