@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from sweep_core.errors import InputError
+from sweep_core.files import move_over
 from sweep_core.home import home_folder
 from sweep_core.inference.bundle import MANIFEST_FILE, Bundle
 from sweep_core.records.camera import Spectrum
@@ -29,7 +30,13 @@ def default_folders() -> dict[Spectrum, Path]:
 def choose_bundle(name_or_folder: str | Path | None, spectrum: Spectrum = "colour") -> Bundle:
     """The bundle that was asked for, or else the default for this kind of camera."""
     if name_or_folder is None:
-        return Bundle.open(default_folders()[spectrum])
+        folder = default_folders()[spectrum]
+        if not folder.exists():
+            raise InputError(
+                f"the default model for {spectrum} cameras, {folder}, is gone: "
+                f"choose another, as with `skysweep model use {STARTER}`"
+            )
+        return Bundle.open(folder)
     path, installed = Path(name_or_folder), installed_folders()
     if not (path / MANIFEST_FILE).exists() and str(name_or_folder) in installed:
         path = installed[str(name_or_folder)]
@@ -51,7 +58,9 @@ def set_default(name_or_folder: str | Path) -> Bundle:
     # The starter moves with the installation, so its place is never stored.
     kept = {spectrum: folder for spectrum, folder in chosen.items() if folder != SHIPPED_FOLDER / STARTER}
     models_folder().mkdir(parents=True, exist_ok=True)
-    _defaults_path().write_bytes(_DEFAULTS.dump_json(kept, indent=2))
+    draft = _defaults_path().with_suffix(".part")
+    draft.write_bytes(_DEFAULTS.dump_json(kept, indent=2))
+    move_over(draft, _defaults_path())
     return bundle
 
 

@@ -1,6 +1,5 @@
 """OpenVINO, the fastest on x86 processors."""
 
-import hashlib
 import sys
 import threading
 from contextlib import suppress
@@ -10,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep_core.errors import InputError
-from sweep_core.inference.backends.compiled import recall, remember
+from sweep_core.errors import InputError, SkysweepError
+from sweep_core.inference.backends.compiled import CompiledFile, NotStoredError
 from sweep_core.inference.backends.interface import Backend
-from sweep_core.records.base import derived_id
 
 # Importing OpenVINO's converter, which is not needed here, sends telemetry. OpenVINO does without it.
 sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
@@ -44,21 +42,23 @@ class OpenVinoBackend(Backend):
         self.run(np.zeros(least, np.uint8))
 
     def run(self, tiles: NDArray[np.uint8]) -> NDArray[np.float32]:
-        if not hasattr(self._thread, "request"):
-            self._thread.request = self._network.create_infer_request()
-        boxes: NDArray[np.float32] = self._thread.request.infer([tiles], share_inputs=True)[0]
+        try:
+            if not hasattr(self._thread, "request"):
+                self._thread.request = self._network.create_infer_request()
+            boxes: NDArray[np.float32] = self._thread.request.infer([tiles], share_inputs=True)[0]
+        except RuntimeError as error:  # Named, so that the next backend can take over.
+            raise SkysweepError(f"OpenVINO failed: {' '.join(str(error).split())}") from error
         return boxes
 
 
 def _compiled(network: bytes, settings: dict[str, int]) -> Any:
-    """For tiles of any size. One fixed size is 6% quicker, but gives slightly other boxes."""
+    """For tiles of any size: a fixed one gains a few percent, but costs a compilation and moves scores."""
     core = openvino.Core()
-    processor = (core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"))
-    key = derived_id(hashlib.sha256(network).hexdigest(), openvino.get_version(), *processor, settings)
-    if stored := recall(key):
-        with suppress(RuntimeError):
-            return core.import_model(stored, "CPU", settings)
+    device = (core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"))
+    stored = CompiledFile(network, settings, f"OpenVINO {openvino.get_version()} on {list(device)}")
+    with suppress(NotStoredError, RuntimeError):
+        return core.import_model(stored.read(), "CPU", settings)
     compiled = core.compile_model(core.read_model(network), "CPU", settings)
     with suppress(RuntimeError):
-        remember(key, compiled.export_model().getvalue())
+        stored.write(compiled.export_model().getvalue())
     return compiled

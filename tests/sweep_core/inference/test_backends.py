@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -11,8 +12,9 @@ from support.bundles import red_patch_bundle
 from support.yolo_exports import DecodedYolov5
 
 from harmonizer_training.network import load_weights
-from sweep_core.errors import InputError
+from sweep_core.errors import InputError, SkysweepError
 from sweep_core.inference.backends import open_backend
+from sweep_core.inference.backends.compiled import CompiledFile, NotStoredError
 from sweep_core.inference.bundle import Bundle
 from sweep_core.inference.library import choose_bundle, default_folders, models_folder, set_default
 
@@ -51,11 +53,33 @@ def test_a_compiled_network_is_kept_and_never_used_when_damaged(coco_bundle, peo
     monkeypatch.setenv("SKYSWEEP_HOME", str(tmp_path))
     fresh = boxes()
     (kept,) = (tmp_path / "compiled").iterdir()
-    data, written_ns = kept.read_bytes(), kept.stat().st_mtime_ns
-    assert (boxes() == fresh).all()
-    assert kept.stat().st_mtime_ns == written_ns
+    with monkeypatch.context() as patch:
+        patch.delattr(CompiledFile, "write")
+        assert (boxes() == fresh).all()
+    data = kept.read_bytes()
     kept.write_bytes(data[:500_000] + bytes(100_000) + data[600_000:])
     assert (boxes() == fresh).all()
+
+
+def test_the_compiled_network_longest_unused_makes_room(tmp_path, monkeypatch):
+    monkeypatch.setenv("SKYSWEEP_HOME", str(tmp_path))
+    monkeypatch.setattr("sweep_core.inference.backends.compiled.KEPT", 2)
+    used, unused, new = (CompiledFile(network, None, "a compiler") for network in (b"a", b"b", b"c"))
+    used.write(b"A")
+    unused.write(b"B")
+    for path in (tmp_path / "compiled").iterdir():
+        os.utime(path, (1e9, 1e9))
+    used.read()
+    new.write(b"C")
+    assert (used.read(), new.read()) == (b"A", b"C")
+    with pytest.raises(NotStoredError):
+        unused.read()
+
+
+@pytest.mark.parametrize("name", ["onnxruntime", "openvino"])
+def test_a_backend_that_fails_on_a_tile_says_so_in_a_way_that_lets_the_next_take_over(coco_bundle, name):
+    with pytest.raises(SkysweepError, match="failed"):
+        open_backend(name, Bundle.open(coco_bundle)).run(np.zeros((1, 40, 72, 3), np.uint8))
 
 
 FIRST_CALLS = """
@@ -119,3 +143,12 @@ def test_a_default_holds_only_for_the_cameras_that_it_was_trained_for(coco_bundl
     set_default("mine")
     assert choose_bundle(None, "colour").folder.name == "mine"
     assert default_folders()["thermal"] == shipped["thermal"]
+
+
+def test_a_default_that_was_deleted_is_named_with_the_way_back(tmp_path, monkeypatch):
+    monkeypatch.setenv("SKYSWEEP_HOME", str(tmp_path))
+    shutil.rmtree(set_default(red_patch_bundle(tmp_path / "mine").folder).folder)
+    with pytest.raises(InputError, match=r"default model for colour.*mine.*model use"):
+        choose_bundle(None)
+    set_default("starter")
+    assert choose_bundle(None).manifest.name == "starter"

@@ -12,7 +12,7 @@ from support.gpu_stand_in import CudaRuntime, TensorRt
 from harmonizer_training.export.gpu_precisions import in_half_precision
 from sweep_core.errors import SkysweepError
 from sweep_core.inference import backends
-from sweep_core.inference.backends.tensorrt import engines
+from sweep_core.inference.backends import compiled
 from sweep_core.inference.backends.tensorrt.backend import TensorRtBackend
 from sweep_core.inference.boxes import pairwise_iou
 from sweep_core.inference.bundle import Bundle
@@ -65,8 +65,8 @@ def test_batches_on_two_lanes_give_the_cpus_boxes_and_all_is_freed(gpu, bundle, 
     assert not (cuda.device or cuda.pinned or cuda.streams)
 
 
-def test_an_engine_is_built_again_only_when_something_has_changed(gpu, bundle, caplog, monkeypatch):
-    monkeypatch.setattr(engines, "ENGINES_KEPT", 1)
+def test_an_engine_is_built_again_only_when_something_has_changed(gpu, bundle, caplog, monkeypatch, tmp_path):
+    monkeypatch.setattr(compiled, "KEPT", 1)
 
     def builds(*device):
         trt, _ = gpu(*device)
@@ -77,11 +77,12 @@ def test_an_engine_is_built_again_only_when_something_has_changed(gpu, bundle, c
     assert len(builds("10.7.0")) == 1
     assert "TensorRT 10.7.0" in caplog.messages[-1] and "TensorRT 10.3.0" in caplog.messages[-1]
     assert (len(builds("10.7.0", b"RTX")), len(builds("10.7.0", b"RTX"))) == (1, 0)
-    engines.engine_path(bundle.network_path).write_bytes(b"cut short")
+    (engine,) = (tmp_path / "compiled").iterdir()
+    engine.write_bytes(engine.read_bytes()[:-1])
     assert len(builds("10.7.0", b"RTX")) == 1
     bundle = with_fp16(bundle)
     assert builds("10.7.0", b"RTX") == [bundle.variant_path("fp16").read_bytes()]
-    assert not engines.engine_path(bundle.network_path).exists()
+    assert not engine.exists()
 
 
 @pytest.mark.parametrize("fault", ["no driver", "no engine", "no profile", "no memory", "fails in flight"])

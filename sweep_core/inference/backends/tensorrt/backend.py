@@ -1,5 +1,6 @@
 """Runs an engine. One lane's tiles are copied to or from the GPU while the other's are computed."""
 
+import logging
 import math
 import threading
 from contextlib import ExitStack, suppress
@@ -11,20 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep_core.inference.backends.compiled import CompiledFile, NotStoredError
 from sweep_core.inference.backends.tensorrt.cuda import Buffer, Cuda, GpuError
-from sweep_core.inference.backends.tensorrt.engines import (
-    TILE_PX,
-    Origin,
-    Shapes,
-    build_engine,
-    cached_engine,
-    engine_path,
-)
+from sweep_core.inference.backends.tensorrt.engines import TILE_PX, Shapes, build_engine
 from sweep_core.inference.bundle import INPUT_NAME, OUTPUT_NAME, NetworkInput
 
 # A Jetson's GPU shares its memory with everything else on board.
 WORKSPACE_SHARE = 0.25
 FLOAT_BYTES = 4
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -103,16 +100,17 @@ class TensorRtBackend:
         def limit_memory(config: Any) -> None:
             config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, int(WORKSPACE_SHARE * memory_bytes))
 
-        origin = Origin(tensorrt=trt.__version__, gpu=gpu, shapes=shapes)
-        stored = cached_engine(
-            network, origin, lambda: build_engine(trt, self._logger, network, shapes, limit_memory)
-        )
-        engine = self._runtime.deserialize_cuda_engine(stored)
+        compiler = f"TensorRT {trt.__version__} on {gpu}"
+        stored = CompiledFile(network.read_bytes(), shapes, compiler)
+        try:
+            built = stored.read()
+        except NotStoredError as reason:
+            log.warning("building an engine for %s, which takes minutes: %s", compiler, reason)
+            stored.write(built := build_engine(trt, self._logger, network, shapes, limit_memory))
+        engine = self._runtime.deserialize_cuda_engine(built)
         if engine is None:
-            engine_path(network).unlink(missing_ok=True)
-            raise GpuError(
-                f"TensorRT {trt.__version__} could not load its engine; the next start builds it anew"
-            )
+            stored.discard()
+            raise GpuError(f"{compiler} could not load its engine; the next start builds it anew")
         types = engine.get_tensor_dtype(INPUT_NAME), engine.get_tensor_dtype(OUTPUT_NAME)
         if types != (trt.DataType.UINT8, trt.DataType.FLOAT):
             raise GpuError(f"the engine takes {types[0]} and gives {types[1]}, not bytes and floats")
