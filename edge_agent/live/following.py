@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from edge_agent.live.agent import Agent
+from edge_agent.live.agent import STEP_PATIENCE_S, Agent
 from edge_agent.live.cameras.connect import camera_feed
 from edge_agent.live.cameras.feed import CameraFeed
 from edge_agent.live.cameras.folder import SavedPhoto, WatchedFolder
@@ -17,6 +17,7 @@ from edge_agent.pipeline.motion import stream_time_s
 from edge_agent.sources.photo import read_photo
 from edge_agent.sources.recorded import Recording, Skipped
 from sweep_core.errors import InputError, SkysweepError
+from sweep_core.formats.camera_file import CameraFile
 from sweep_core.formats.pictures.suffixes import VIDEO_SUFFIXES
 from sweep_core.records.frame import Frame
 from sweep_core.records.pose import Pose
@@ -121,10 +122,11 @@ def _photo_frame(agent: Agent, photo: SavedPhoto, pose: Pose | str) -> Frame:
     return frame
 
 
-def video_frames(path: Path) -> Iterator[Frame]:
+def video_frames(path: Path, settings: CameraSettings) -> Iterator[Frame]:
     """Damage is raised at the end, after all that can be read."""
+    describes_camera = not settings.model_fields_set.isdisjoint(CameraFile.model_fields)
     damage = None
-    for pending in Recording([path]):
+    for pending in Recording([path], camera=settings if describes_camera else None):
         frame = pending if isinstance(pending, Skipped) else pending.decode()
         if isinstance(frame, Skipped):
             damage = damage or frame
@@ -137,18 +139,18 @@ def video_frames(path: Path) -> Iterator[Frame]:
 def _play_video(agent: Agent, path: Path, stop: threading.Event) -> None:
     """At its own speed, or slower where the detector needs it: a file loses nothing by waiting."""
     started_s = None
-    for frame in video_frames(path):
+    for frame in video_frames(path, agent.config.camera):
         if started_s is None:
             started_s = agent.clock() - stream_time_s(frame)
         arrived_s = started_s + stream_time_s(frame)
         if stop.wait(arrived_s - agent.clock()):
             return
-        if frame.pose and frame.camera:
-            frame = replace(frame, stream_time_s=arrived_s)
-            agent.search(frame)
-            agent.record(frame)
-        else:
-            agent.step(Shot(frame.image, arrived_s))
+        frame = replace(frame, stream_time_s=arrived_s)
+        if not (frame.pose and frame.camera):
+            placed = agent.frame_of(Shot(frame.image, arrived_s), STEP_PATIENCE_S)
+            frame = replace(placed, image=frame.image, spectrum=frame.spectrum, is_last=frame.is_last)
+        agent.search(frame)
+        agent.record(frame)
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from edge_agent.live.clocks import EARLIEST_UTC, LATEST_UTC, Clock, RecentMinimu
 from edge_agent.live.config import AutopilotSettings
 from sweep_core.formats.logs.mavlink import MavlinkReader
 from sweep_core.geo.remounting import mounted
-from sweep_core.geo.track import MAX_EXTRAPOLATION_S, Mount, Track
+from sweep_core.geo.series import MAX_EXTRAPOLATION_S
+from sweep_core.geo.track import Mount, Track
 from sweep_core.link.autopilot import AutopilotState, is_autopilot_heartbeat
 from sweep_core.link.codec import Message, companion, mavlink
 from sweep_core.link.transport import LOST_AFTER_S, MavlinkLink

@@ -75,8 +75,7 @@ class Candidates:
 
     def _wants_look(self, track: Track) -> bool:
         """A doubt is looked at again at once, and then less and less often, from angles further apart."""
-        evidence = self._evidence[track]
-        looks = evidence.boxes_found + evidence.empty_looks
+        looks = self._evidence[track].look_count
         wait_s = FOLLOW_UP_S if track.established else min(FOLLOW_UP_S, DOUBT_SPACING_S * (looks - 1))
         return track.blind_s > 0 or self._time_s - track.looked_s >= wait_s
 
@@ -106,7 +105,7 @@ class Candidates:
                 track.looked_s = self._time_s
             if seen and whole and track not in matched:
                 track.misses += 1
-                self._evidence[track].empty_looks += 1
+                self._evidence[track].count_look(0)
                 if track.misses >= (FORGET_AFTER_MISSES if track.established else REFUTING_LOOKS):
                     refuted.append(track)
         return refuted

@@ -16,6 +16,9 @@ FAINT_SHARE = 0.4
 """A box down to this share of the threshold is not a detection, but earns its place a second look."""
 STRONG_SHARE = 2 / 3
 """A look this far from the threshold towards certainty is reported with no second."""
+CLEAR_SHARE = 1 / 3
+CLEAR_LOOKS = 2
+"""So many looks this far from the threshold towards certainty are reported, whatever the others showed."""
 REFUTING_LOOKS = 3
 SETTLING_LOOKS = 12
 """About a whole pass. A hover never ends, so it is judged after this many."""
@@ -35,9 +38,12 @@ class Evidence:
         self.id = sighting_id_of(first, search.detector.bundle.label)
         self.sent: Sighting | None = None
         self.scores: dict[SightingKind, float] = {"person": 0, "movement": 0}
-        self.boxes_found = 0
-        self.empty_looks = 0
+        self.look_count = 0
+        """By the detector, empty ones included."""
+        self._clear_count = 0
         self._score_total = 0.0
+        self._run_margin = 0.0
+        """The most by which the latest few scores, however many are taken, add up to more than thresholds."""
         self._search, self._threshold = search, threshold
         self._time = frame.time or datetime.now(timezone.utc)
         self._time_trusted = frame.time is not None and frame.time_trusted
@@ -64,11 +70,10 @@ class Evidence:
     def add(self, look: Look, kind: SightingKind, frame: Frame) -> None:
         self.scores[kind] = max(self.scores[kind], look.score)
         if kind == "person":
-            self.boxes_found += 1
-            self._score_total += look.score
+            self.count_look(look.score)
         self._changed = True
         self._unlocated_reason = frame.unlocated_reason or NO_POSE
-        cut = _is_cut(look, frame)
+        cut = _touches_edge(look, frame)
         if kind == "movement" or look.score >= self._threshold:
             rank = look.score + (kind == "person") - 0.3 * cut
             if rank > self._best_rank:
@@ -82,6 +87,13 @@ class Evidence:
             self._looks.append(look)
         if len(self._looks) > MAX_LOOKS:
             self._looks.remove(self._most_redundant())
+
+    def count_look(self, score: float) -> None:
+        """0 for one that found nothing."""
+        self.look_count += 1
+        self._clear_count += score >= self._towards_certainty(CLEAR_SHARE)
+        self._score_total += score
+        self._run_margin = max(self._run_margin + score - self._threshold, 0)
 
     def seen_beside(self, others: list["Evidence"]) -> None:
         """`others` had boxes of their own in one frame with this, so they are other people. Nearest first."""
@@ -122,19 +134,23 @@ class Evidence:
         return self.sent, pictures_of(frame.image, self.sent, self._to_picture.box, kinds) if frame else []
 
     def _is_convincing(self, last: bool) -> bool:
-        """Rubble passes for a person in the best of a dozen looks, but not on their average."""
+        """Rubble passes for a person in one look of a dozen. Someone under trees may show in only a few."""
         if self.scores["movement"]:
             return True
         if not self._is_detection:
             return False
-        if self.scores["person"] >= self._threshold + STRONG_SHARE * (1 - self._threshold):
+        if self.scores["person"] >= self._towards_certainty(STRONG_SHARE) or self._clear_count >= CLEAR_LOOKS:
             return True
-        looks = self.boxes_found + self.empty_looks
-        if last or looks >= SETTLING_LOOKS:
-            # With too few looks to refute it, it gets the benefit of the doubt, as it would in a photo.
-            return looks <= REFUTING_LOOKS or self._score_total >= self._threshold * looks
-        # A sighting cannot be taken back, so until the pass ends the next look is feared to be empty.
-        return looks > 1 and self._score_total >= self._threshold * (looks + 1)
+        # A sighting cannot be taken back, so a run of looks must pass even if the next is empty.
+        if self.look_count > 1 and self._run_margin >= self._threshold:
+            return True
+        if not last and self.look_count < SETTLING_LOOKS:
+            return False
+        # With too few looks to refute it, it gets the benefit of the doubt, as it would in a photo.
+        return self.look_count <= REFUTING_LOOKS or self._score_total >= self._threshold * self.look_count
+
+    def _towards_certainty(self, share: float) -> float:
+        return self._threshold + share * (1 - self._threshold)
 
     def _place(self) -> Position | str:
         placed = [(look, look.ray) for look in self._looks if look.ray]
@@ -168,7 +184,7 @@ class Evidence:
         )[1]
 
 
-def _is_cut(look: Look, frame: Frame) -> bool:
+def _touches_edge(look: Look, frame: Frame) -> bool:
     x, y, width, height = look.box
     return min(x, y, frame.image.shape[1] - x - width, frame.image.shape[0] - y - height) < 2
 

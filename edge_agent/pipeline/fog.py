@@ -16,18 +16,20 @@ from sweep_core.records.frame import Frame, Image
 
 @dataclass(frozen=True)
 class FogView:
-    images: tuple[Image, ...]
-    """The frame's own, and in haze a copy with its contrast restored."""
+    image: Image
     haze: float
     """The share of contrast that haze took; 0 in clear air."""
     quality: float
     """The factor by which haze lowers the footprint's quality."""
 
     def search(self, detector: Detector, tiles: Sequence[Tile], min_score: float | None) -> Detections:
-        """Restoring also raises the noise, which can hide someone whom the frame's own picture shows."""
-        searches = [detector.submit(image, tiles, min_score) for image in self.images]
-        found = [search() for search in searches]
-        return suppress(Detections.joined(found), SAME_PERSON_IOU) if len(found) > 1 else found[0]
+        """Twice in haze: restoring also raises the noise, which can hide someone whom the frame shows."""
+        own = detector.submit(self.image, tiles, min_score)
+        if not self.haze:
+            return own()
+        restored = restore_contrast(self.image, [tile[:4] for tile in tiles])
+        found = detector.submit(restored, tiles, min_score)()
+        return suppress(Detections.joined([own(), found]), SAME_PERSON_IOU)
 
 
 def see_through_fog(frame: Frame, haze: Haze | None = None) -> FogView:
@@ -37,6 +39,6 @@ def see_through_fog(frame: Frame, haze: Haze | None = None) -> FogView:
     elif haze is None:
         haze = measure_haze(frame.image)
     if not haze.hazy:
-        return FogView((frame.image,), haze=0.0, quality=1.0)
+        return FogView(frame.image, haze=0.0, quality=1.0)
     # Measured recall falls more slowly than this root does, so the map errs towards searching again.
-    return FogView((frame.image, restore_contrast(frame.image)), haze.lost, math.sqrt(haze.contrast_left))
+    return FogView(frame.image, haze.lost, math.sqrt(haze.contrast_left))

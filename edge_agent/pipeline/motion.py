@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep_core.geo.registration import FrameAligner, Homography, Registration, map_points
+from edge_agent.pipeline.picture_checks import is_cut
+from sweep_core.geo.registration import FrameAligner, Homography, map_points
 from sweep_core.geo.terrain import Terrain
 from sweep_core.geo.view import View
 from sweep_core.records.frame import Frame
@@ -27,10 +28,10 @@ _GRID = np.stack(np.meshgrid(_SHARES, _SHARES), axis=-1).reshape(-1, 2)
 class Step:
     homography: Homography | None
     """From the previous frame's pixels to this one's, by way of the ground; None where unknown."""
-    registration: Registration | None = None
-    """Set where the pictures were compared."""
     skipped_ground: bool = False
     """The poses say that the two frames have no ground in common."""
+    is_cut: bool = False
+    """With no poses, the pictures neither match nor look alike from afar, as in a time-lapse."""
 
 
 def size_of(frame: Frame) -> NDArray[np.float64]:
@@ -68,8 +69,8 @@ class GroundMotion:
         if self._aligned is not previous:
             self._aligner.align(previous.image)
         self._aligned = frame
-        registration = self._aligner.align(frame.image)
-        return Step(registration.homography, registration)
+        homography = self._aligner.align(frame.image).homography
+        return Step(homography, is_cut=homography is None and is_cut(frame.image, previous.image))
 
     def _view(self, frame: Frame) -> View | None:
         pose = frame.pose

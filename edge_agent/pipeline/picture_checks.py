@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fog_pipeline.haze_cues import thumbnail
 from sweep_core.records.frame import Image
 
 BLANK_RANGE = 6
+CUT_LEVELS = 8
 RECENT_FRAMES = 20
 _LINES = 24
 _COARSE_PX = 12
@@ -26,6 +28,14 @@ def is_blank(image: Image) -> bool:
 def is_repeat(image: Image, previous: Image) -> bool:
     """No sensor gives the same pixels twice."""
     return np.array_equal(_rows(image), _rows(previous)) and np.array_equal(image, previous)
+
+
+def is_cut(image: Image, previous: Image) -> bool:
+    """Whether they differ even in blocks so large that waves, noise and a frame's movement average out."""
+    now, before = (
+        cv2.resize(thumbnail(each), (8, 8), interpolation=cv2.INTER_AREA) for each in (image, previous)
+    )
+    return bool(cv2.absdiff(now, before).mean() > CUT_LEVELS)
 
 
 class Sharpness:

@@ -9,15 +9,13 @@ from numpy.typing import NDArray
 from sweep_core.geo.terrain import Terrain
 from sweep_core.geo.view import View
 from sweep_core.inference.detector import OVERLAP_PERSONS
+from sweep_core.inference.scales import SCALES, SMALLEST_SHARE, scale_without_pose, sufficient_scale
 from sweep_core.inference.tiling import Region
 from sweep_core.records.frame import Frame
 from sweep_core.records.pose import Pose
 from sweep_core.search import PERSON_LENGTH_M
 
-# Few scales mean few tile sizes. Enlarging further adds only time.
-SCALES = tuple(2 ** (step / 2) for step in range(-6, 3))
-# A network finds people from somewhat under its best size to well over it.
-SMALLEST_SHARE = 0.7
+# A network finds people of up to this many times its best size.
 LARGEST_SHARE = 3.0
 # People in one band differ in size by at most this factor.
 BAND_SPREAD = 2.0
@@ -25,8 +23,6 @@ BAND_SPREAD = 2.0
 UNSEEN_DROP_M = 30.0
 # The most that a part can want and still be left at its own size.
 UNSCALED = 0.999 / SMALLEST_SHARE
-# Of a thermal frame's width, where the height is unknown: 22 px of 640, as from 60 to 100 m up.
-THERMAL_PERSON_SHARE = 22 / 640
 ROWS = 12
 COLUMNS = 5
 
@@ -38,9 +34,7 @@ def scaled_regions(frame: Frame, terrain: Terrain | None, person_px: float) -> l
     """
     height, width = frame.image.shape[:2]
     if frame.camera is None or frame.pose is None:
-        thermal_px = THERMAL_PERSON_SHARE * max(width, height)
-        scale = _sufficient(person_px / thermal_px) if frame.spectrum == "thermal" else 1
-        return [((0, 0, width, height), max(scale, 1.0))]
+        return [((0, 0, width, height), scale_without_pose(frame.image, frame.spectrum, person_px))]
     edges = np.linspace(0, height, ROWS + 1).round().astype(int).tolist()
     grid = np.dstack(np.meshgrid(np.linspace(0, width - 1, COLUMNS), edges)).reshape(-1, 2)
     metres_per_px = View(frame.camera, frame.pose, terrain).metres_per_pixel(grid).reshape(-1, COLUMNS)
@@ -55,14 +49,14 @@ def scaled_regions(frame: Frame, terrain: Terrain | None, person_px: float) -> l
 
     regions: list[tuple[Region, float]] = []
     for rows in _bands(wanted):
-        scale = _sufficient(wanted[rows].max())
+        scale = sufficient_scale(wanted[rows].max())
         margin = math.ceil(OVERLAP_PERSONS * person_px / scale / 2)
         region = (0, max(0, edges[rows[0]] - margin), width, min(height, edges[rows[-1] + 1] + margin))
         regions.append((region, scale))
         # Caution, or a tilted horizon, can leave near people too large: they get a small second pass.
         nearest = float(np.nan_to_num(exact[rows[0] : rows[-1] + 2], nan=math.inf).min())
-        if scale > LARGEST_SHARE * nearest and _sufficient(nearest) < scale:
-            regions.append((region, _sufficient(nearest)))
+        if scale > LARGEST_SHARE * nearest and sufficient_scale(nearest) < scale:
+            regions.append((region, sufficient_scale(nearest)))
     return regions
 
 
@@ -81,8 +75,3 @@ def _bands(wanted: NDArray[np.float64]) -> Sequence[list[int]]:
             bands.append([])
         bands[-1].append(row)
     return bands
-
-
-def _sufficient(wanted: float) -> float:
-    """The least scale at which people are large enough."""
-    return next((scale for scale in SCALES if scale >= SMALLEST_SHARE * wanted), SCALES[-1])

@@ -9,7 +9,7 @@ from edge_agent.pipeline.candidates import Candidates
 from edge_agent.pipeline.evidence import FAINT_SHARE
 from edge_agent.pipeline.fog import see_through_fog
 from edge_agent.pipeline.fog_stage import FogFindings, FogStage
-from edge_agent.pipeline.motion import GroundMotion, size_of, stream_time_s
+from edge_agent.pipeline.motion import GroundMotion, Step, size_of, stream_time_s
 from edge_agent.pipeline.picture_checks import Sharpness, is_blank, is_repeat
 from edge_agent.pipeline.schedule import SEARCH_PACE, SHARP, Schedule
 from edge_agent.pipeline.search import Findings, FrameSearch
@@ -31,8 +31,6 @@ class StreamSearch:
         self.problem: str | None = None
         """Why the last frame left ground unsearched."""
         self.fog_problem: str | None = None
-        self.frames_searched = 0
-        """Whole, as against in windows or not at all."""
         self._search, self._every_frame = search, every_frame
         manifest = search.detector.bundle.manifest
         own_threshold = manifest.video_threshold or manifest.threshold
@@ -45,23 +43,31 @@ class StreamSearch:
         self._candidates = Candidates(search, self._threshold)
         self._clues = StreamClues(search)
         self._previous: Frame | None = None
+        self._put_off: tuple[Frame, FogFindings, float] | None = None
+        """The previous frame, with its fog and sharpness, unless it was searched whole."""
         self._time_s = 0.0
 
     def search(self, frame: Frame) -> Findings:
         time_s = stream_time_s(frame)
-        if not self._every_frame and self._shows_nothing_new(frame, time_s):
-            return self.finish() if time_s - self._time_s > FROZEN_S else self._findings(Detections())
-        return self._clues.added(frame, time_s, self._search_for_people(frame, time_s))
+        if self._every_frame or not self._shows_nothing_new(frame, time_s):
+            return self._clues.added(frame, time_s, self._search_for_people(frame, time_s))
+        if not frame.is_last and time_s - self._time_s <= FROZEN_S:
+            return self._findings(Detections())
+        # The frame that this one repeats was left for a later one, and none is coming.
+        if self._put_off and not is_blank(frame.image):
+            return self._search_whole(*self._put_off)
+        return self.finish()
 
     def _search_for_people(self, frame: Frame, time_s: float) -> Findings:
-        size = size_of(frame)
-        self._advance(frame, time_s)
+        size, step = size_of(frame), self._advance(frame, time_s)
         fog, sharpness = self._fog.observe(frame), self._sharpness.of(frame.image)
         self.haze, self.fog_problem = fog.haze.lost, fog.alert
-        if self._every_frame or self._schedule.is_due(size, time_s, sharpness):
+        only_chance = frame.is_last or step.skipped_ground or step.is_cut
+        if self._every_frame or only_chance or self._schedule.is_due(size, time_s, sharpness):
             return self._search_whole(frame, fog, sharpness)
+        self._put_off = frame, fog, sharpness
         places = [*_moving(fog), *self._places_to_look(size)] if sharpness >= SHARP else _moving(fog)
-        return self._search_windows(frame, fog, self._windows.choose(places, size, time_s))
+        return self._search_windows(frame, fog, self._windows.choose(places, size, time_s, fog.haze.hazy))
 
     def finish(self) -> Findings:
         """Ends every track. More frames may follow, as after a camera's outage."""
@@ -78,7 +84,7 @@ class StreamSearch:
             return True
         return False
 
-    def _advance(self, frame: Frame, time_s: float) -> None:
+    def _advance(self, frame: Frame, time_s: float) -> Step:
         if self._previous and (self._previous.image.shape != frame.image.shape or time_s < self._time_s):
             self._schedule = Schedule(SEARCH_PACE)
             self._candidates.end_all()
@@ -87,6 +93,7 @@ class StreamSearch:
         self._candidates.advance(step, size_of(frame), time_s)
         self._schedule.advance(step)
         self._previous, self._time_s = frame, time_s
+        return step
 
     def _places_to_look(self, size: NDArray[np.float64]) -> Iterator[Place]:
         """In order of need: what is in doubt, ground that is leaving unseen, and what is already reported."""
@@ -100,12 +107,12 @@ class StreamSearch:
     def _search_whole(self, frame: Frame, fog: FogFindings, sharpness: float) -> Findings:
         size, tiles = size_of(frame), self._search.tiles(frame)
         self._windows.follow(tiles)
-        closer = self._windows.choose(_moving(fog), size, self._time_s)
+        closer = self._windows.choose(_moving(fog), size, self._time_s, fog.haze.hazy)
         view = see_through_fog(frame, fog.haze)
         found = view.search(self._search.detector, tiles + closer, FAINT_SHARE * self._threshold)
         # Only now, with the detector's answer in hand, does the ground count as seen.
         self._schedule.searched_whole(size, self._time_s, sharpness)
-        self.frames_searched += 1
+        self._put_off = None
         self._candidates.weigh(frame, found, fog.movements, None)
         return self._findings(found, self._search.footprints(frame, view, min(1, sharpness / SHARP)))
 

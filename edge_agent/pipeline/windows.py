@@ -48,21 +48,24 @@ class Windows:
         """The length in the frame of a person on its furthest ground."""
         return self._manifest.person_px / max(tile.scale for tile in self._whole_frame)
 
-    def choose(self, places: Iterable[Place], size: NDArray[np.float64], time_s: float) -> list[Tile]:
+    def choose(
+        self, places: Iterable[Place], size: NDArray[np.float64], time_s: float, hazy: bool
+    ) -> list[Tile]:
         """Windows for as many as can be afforded of these places, which are in order of need."""
         whole_cost = sum(self._cost(*tile.scaled_size) for tile in self._whole_frame)
         cost = self._cost(self._side_px, self._side_px)
         income = max(INCOME_PER_S * whole_cost, LEAST_INCOME_WINDOWS_PER_S * cost)
         self._credit = min(SAVINGS * income, self._credit + income * max(0, time_s - self._paid_s))
         self._paid_s = time_s
+        charge = cost * (2 if hazy else 1)  # In haze each is searched as it is, and restored.
         tiles: list[Tile] = []
         for place in places:
             # More than this in one frame would hold up a slow detector longer than a whole search does.
-            if self._credit < cost or len(tiles) * cost >= whole_cost:
+            if self._credit < charge or len(tiles) * cost >= whole_cost:
                 break
             if not covered(tiles, place.centre[None], np.array([place.length_px]), size)[0]:
                 tiles.append(self._around(place, size))
-                self._credit -= cost
+                self._credit -= charge
         return tiles
 
     def _cost(self, width: int, height: int) -> int:

@@ -44,13 +44,14 @@ class Searcher:
             detector.close()
 
     def steps(self, recording: Recording, jobs: Iterable[Job]) -> Iterator[Step]:
-        streams: list[StreamSearch] = []
+        stream: StreamSearch | None = None  # It follows people through the video in hand.
         lanes = self._searches["colour"].detector.backend.lanes
         for job, outcome in look_ahead(self._prepare, _pending(recording, jobs), lanes):
             if isinstance(outcome, Frame):
-                step = self._follow(job, outcome, streams)
+                stream = stream or self._stream_for(outcome)
+                step = self._follow(job, outcome, stream)
             elif outcome is None:
-                step = Step(job, findings=streams.pop().finish() if streams else None, ends_job=True)
+                step, stream = Step(job, findings=stream.finish() if stream else None, ends_job=True), None
             else:
                 step = replace(outcome, ends_job=job.entry.kind != "video")
             yield replace(step, flight_notes=tuple(recording.notes)) if step.ends_job else step
@@ -68,15 +69,16 @@ class Searcher:
         except Exception as error:
             return job, _failure(job, error)
 
-    def _follow(self, job: Job, frame: Frame, streams: "list[StreamSearch]") -> Step:
-        """`streams` holds the search that follows people through this video, once it has begun."""
-        # Imported here so that a scan of photos does not wait for it.
-        from edge_agent.pipeline.stream import StreamSearch
+    def _stream_for(self, frame: Frame) -> "StreamSearch":
+        from edge_agent.pipeline.stream import StreamSearch  # A scan of photos does not wait for it.
 
-        if not streams:
-            streams.append(StreamSearch(self._search_for(frame), self._settings.every_frame))
+        return StreamSearch(self._search_for(frame), self._settings.every_frame)
+
+    def _follow(self, job: Job, frame: Frame, stream: "StreamSearch") -> Step:
         try:
-            return self._step(job, frame, streams[0].search(frame))
+            findings = stream.search(frame)
+            problems = filter(None, (stream.problem, stream.fog_problem))
+            return self._step(job, replace(frame, notes=(*frame.notes, *problems)), findings)
         except Exception as error:
             return _failure(job, error)
 

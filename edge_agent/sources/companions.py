@@ -18,10 +18,10 @@ LOG_FOLDER_NAMES = ("log", "logs")
 class Companions:
     """Looks in a picture's folder and then upwards, as far as the folder that the user named."""
 
-    def __init__(self, roots: list[Path], telemetry: Path | None, camera: Path | None) -> None:
+    def __init__(self, roots: list[Path], telemetry: Path | None, camera: Path | CameraFile | None) -> None:
         self.notes: list[str] = []
-        self._given = [path for path in (telemetry, camera) if path]
-        self.given_camera = read_camera_file(camera) if camera else None
+        self._given = [path for path in (telemetry, camera) if isinstance(path, Path)]
+        self.given_camera = read_camera_file(camera) if isinstance(camera, Path) else camera
         self.given_log = read_flight(telemetry) if telemetry else None
         self._roots = [root.resolve() for root in roots if root.is_dir()]
         self._cameras: dict[Path, CameraFile | None] = {}
@@ -82,6 +82,13 @@ def mount_for(log: FlightLog, camera_file: CameraFile | None) -> Mount | None:
     if camera_file is None:
         return None
     return camera_file.stated_mount if log.track.always_stabilised else camera_file.mount
+
+
+def subtitles_beside(video: Path) -> list[Path]:
+    """In any letter case, since copying from a card can change it."""
+    wanted = video.with_suffix(".srt").name.lower()
+    alike = [path for path in _children(video.parent) if path.name.lower() == wanted and path.is_file()]
+    return sorted(alike, key=lambda path: path.stem != video.stem)
 
 
 def _camera_path(folder: Path) -> Path | None:

@@ -12,6 +12,7 @@ from edge_agent.sources.companions import Companions
 from edge_agent.sources.pending import PendingFrame, Skipped
 from edge_agent.sources.photo import Geometry, geometry_of
 from sweep_core.errors import InputError, one_line
+from sweep_core.formats.camera_file import CameraFile
 from sweep_core.formats.pictures.listing import Entry, list_entries
 from sweep_core.formats.pictures.photo_file import peek
 from sweep_core.geo.casting import TERRAIN_REACH_M
@@ -32,7 +33,7 @@ class Recording:
         self,
         paths: Sequence[Path],
         telemetry: Path | None = None,
-        camera: Path | None = None,
+        camera: Path | CameraFile | None = None,
         terrain: Terrain | None = None,
     ) -> None:
         self.entries, self._terrain = list_entries(paths), terrain

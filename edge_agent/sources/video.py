@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property, partial
+from itertools import chain, pairwise
 
 import av
 import numpy as np
@@ -18,7 +19,7 @@ from edge_agent.sources.alignment import (
     align_by_pictures,
     zone_shift_s,
 )
-from edge_agent.sources.companions import Companions, mount_for
+from edge_agent.sources.companions import Companions, mount_for, subtitles_beside
 from edge_agent.sources.matching import features_of, ties_between
 from edge_agent.sources.pending import PendingFrame, Skipped
 from edge_agent.sources.photo import Geometry
@@ -58,12 +59,13 @@ class Video:
 
     def pending(self, from_s: float = 0) -> Iterator[PendingFrame | Skipped]:
         video_id = self.file.content_id()
-        for item in self.file.frames():
+        for item, following in pairwise(chain(self.file.frames(), ["the end"])):
             if isinstance(item, str):
                 yield Skipped(self._entry.name, item)
             elif not 0 <= item[1] < from_s:
                 index, time_s, _ = item
-                read = partial(self._frame, derived_id(video_id, index), *item, self.geometry(time_s))
+                frame_id, is_last = derived_id(video_id, index), isinstance(following, str)
+                read = partial(self._frame, frame_id, *item, self.geometry(time_s), is_last)
                 yield PendingFrame(self._entry.name, index, read)
 
     def geometry(self, time_s: float) -> Geometry:
@@ -81,7 +83,13 @@ class Video:
         )
 
     def _frame(
-        self, frame_id: str, index: int, time_s: float, frame: av.VideoFrame, geometry: Geometry
+        self,
+        frame_id: str,
+        index: int,
+        time_s: float,
+        frame: av.VideoFrame,
+        geometry: Geometry,
+        is_last: bool,
     ) -> Frame:
         image = upright(frame)
         is_thermal = self._thermal or thermal.looks_thermal(image)
@@ -90,7 +98,7 @@ class Video:
                 image, black_hot=bool(self._camera_file and self._camera_file.black_hot)
             )
         whole = geometry.frame(frame_id, image, self._entry.name, "thermal" if is_thermal else "colour")
-        return replace(whole, index=index, stream_time_s=time_s)
+        return replace(whole, index=index, stream_time_s=time_s, is_last=is_last)
 
     def _camera(self, time_s: float) -> Camera:
         lenses = self.subtitles.lenses if self.subtitles else []
@@ -118,8 +126,8 @@ class Video:
         if given and given.format == "subtitles" and (self._only_video or given.path.stem == path.stem):
             return given
         try:
-            for beside in (path.with_suffix(suffix) for suffix in (".SRT", ".srt", ".Srt")):
-                if beside.is_file() and (log := read_subtitles(beside)).positions:
+            for beside in subtitles_beside(path):
+                if (log := read_subtitles(beside)).positions:
                     return log
             if self.file.has_subtitles and (log := read_cues(path, self.file.cues())).positions:
                 return log

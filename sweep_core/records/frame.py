@@ -35,3 +35,5 @@ class Frame:
     """Why the camera or the pose is missing."""
     notes: tuple[str, ...] = ()
     """What was doubted or corrected in this frame's metadata, for the user to read."""
+    is_last: bool = False
+    """Its video ends here, or breaks off."""

@@ -27,7 +27,7 @@ def check_camera(settings: CameraSettings, patience_s: float) -> tuple[Verdict, 
     source = settings.parsed_source
     try:
         path = recorded_source(settings)
-        found, image = _sample_file(path) if path else _sample_live(settings, patience_s)
+        found, image = _sample_file(path, settings) if path else _sample_live(settings, patience_s)
     except InputError as error:
         return Verdict("camera", "FAIL", str(error), _REMEDIES[source.kind]), None
     if image is not None and settings.has_lens:
@@ -39,10 +39,10 @@ def check_camera(settings: CameraSettings, patience_s: float) -> tuple[Verdict, 
     return Verdict("camera", "ok", found), image
 
 
-def _sample_file(path: Path) -> tuple[str, Image | None]:
+def _sample_file(path: Path, settings: CameraSettings) -> tuple[str, Image | None]:
     if path.is_dir():
         return f"watching {path}", None
-    image = next(video_frames(path)).image
+    image = next(video_frames(path, settings)).image
     return f"{path}, {image.shape[1]}x{image.shape[0]}", image
 
 

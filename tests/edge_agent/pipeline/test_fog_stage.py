@@ -12,6 +12,8 @@ from edge_agent.pipeline.fog import FogView, see_through_fog
 from edge_agent.pipeline.fog_stage import FogStage
 from edge_agent.pipeline.search import FrameSearch
 from edge_agent.pipeline.stream import StreamSearch
+from edge_agent.pipeline.windows import Place, Windows
+from fog_pipeline.restoration import restore_contrast
 from fog_pipeline.synthesis import add_fog
 from sweep_core.records.frame import Frame
 
@@ -48,17 +50,36 @@ def test_clear_air_and_thermal_frames_are_left_alone():
         for frame in stream:
             found, view = stage.observe(frame), see_through_fog(frame)
             assert not found.haze.hazy and not len(found.attention)
-            assert [id(image) for image in view.images] == [id(frame.image)]
             assert (view.haze, view.quality) == (0, 1)
 
 
-def test_whoever_shows_in_either_picture_is_found_once():
+def test_whoever_shows_in_either_picture_is_found_once(monkeypatch):
     own, restored = np.zeros((2, 200, 300, 3), np.uint8)
     own[20:40, 20:30, 2] = restored[120:140, 220:230, 2] = 255
     own[80:100, 150:160, 2] = restored[80:100, 150:160, 2] = 255
+    monkeypatch.setattr("edge_agent.pipeline.fog.restore_contrast", lambda *_: restored)
     with red_blob_detector() as detector:
-        found = FogView((own, restored), 0.5, 0.7).search(detector, detector.plan((0, 0, 300, 200)), None)
+        found = FogView(own, 0.5, 0.7).search(detector, detector.plan((0, 0, 300, 200)), None)
     assert sorted(found.centres.round().tolist()) == [[25, 30], [155, 90], [225, 130]]
+
+
+def test_only_the_windows_are_restored_and_as_the_whole_frame_would_be():
+    foggy = add_fog(np.ascontiguousarray(ground()[:360, :640]), 0.3, patchiness=0.35)
+    part = restore_contrast(foggy, [(500, 40, 640, 160)])
+    assert np.array_equal(part[40:160, 500:], restore_contrast(foggy)[40:160, 500:])
+    assert not part[:, :500].any()
+
+
+def test_in_haze_the_budget_buys_half_as_many_windows():
+    places = [Place(np.array([200.0 * column, 100]), 10) for column in range(99)]
+    with red_blob_detector() as detector:
+
+        def bought(hazy):
+            windows = Windows(detector)
+            windows.follow(detector.plan((0, 0, 1280, 720)))
+            return sum(len(windows.choose(places, np.array([20_000, 720]), 0, hazy)) for _ in range(5))
+
+        assert bought(hazy=True) == bought(hazy=False) // 2 > 0
 
 
 def test_where_alignment_fails_it_says_so_and_proposes_nothing():

@@ -171,6 +171,33 @@ def test_a_weak_box_becomes_a_sighting_only_if_the_looks_pass_the_threshold_on_a
     assert steady is not None
 
 
+@pytest.mark.parametrize(
+    "reds",
+    [[FAINT] * 20 + [215] * 3, [FAINT] * 8 + [200, 70, FAINT, 70, 200], [FAINT] * 40 + [185] * 4],
+    ids=["clear at the end", "clear through gaps", "fair for a while"],
+)
+def test_someone_seen_well_in_a_few_looks_and_weakly_in_many_is_found(reds):
+    """At two frames a second, each frame is one look."""
+    frames = (
+        frame(index, 0, 0, [Person(4, 4, red)], rate_hz=2) for index, red in enumerate([*reds, *[FAINT] * 8])
+    )
+    assert_each_found_once(Run(frames), [Person(4, 4)])
+
+
+@pytest.mark.parametrize("repeated", [False, True])
+def test_someone_who_shows_only_after_the_last_scheduled_search_is_found(repeated):
+    frames = list(hover(lambda index: [Person(4, 4)] * (index > 5), 10))
+    frames[-1] = replace(frames[-1], image=frames[-2 if repeated else -1].image, is_last=True)
+    assert_each_found_once(Run(frames), [Person(4, 4)])
+
+
+@pytest.mark.parametrize("with_pose", [False, True])
+def test_each_frame_of_a_time_lapse_is_searched(with_pose):
+    people = [Person(0, 70 * index) for index in range(5)]
+    run = Run(frame(index, 0, 70 * index, people, with_pose=with_pose) for index in range(5))
+    assert {look.frame_index for sighting in run.sightings for look in sighting.looks} == set(range(5))
+
+
 def test_a_hover_keeps_revisiting_and_finds_someone_who_comes_out():
     run = Run(hover(lambda index: [Person(-9, 6)] * (index > 70), 200))
     assert run.searched == [0, 60, 120, 180]

@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_agent.pipeline.scale import SCALES, SMALLEST_SHARE, scaled_regions
+from edge_agent.pipeline.scale import scaled_regions
 from sweep_core.geo.lens import camera_from_fov
 from sweep_core.geo.terrain import Terrain
 from sweep_core.geo.view import View
+from sweep_core.inference.scales import SCALES, SMALLEST_SHARE
 from sweep_core.records.frame import Frame
 from sweep_core.records.pose import Pose
 
