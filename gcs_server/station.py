@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from gcs_server.access.accounts import Accounts
 from gcs_server.access.roles import User
-from gcs_server.fleet.fleet import Fleet
+from gcs_server.administration import Administration
 from gcs_server.flying.flights import Flights
 from gcs_server.hits.dispatch import Dispatch
 from gcs_server.hits.listing import Hits
@@ -21,22 +20,15 @@ from gcs_server.ingest.intake import Intake
 from gcs_server.ingest.terrain import LateTerrain
 from gcs_server.missions.coverage import Coverages
 from gcs_server.missions.plans import Plans
-from gcs_server.registry.deployments import Deployments
-from gcs_server.registry.models import Models
 from gcs_server.storage.files import shortage
-from gcs_server.storage.folder import SCRATCH, make_folder, open_database
 from gcs_server.uploads.jobs import Uploads
 from sweep_core.records.delivery import Delivery, Receipt
 
 
-class Station:
+class Station(Administration):
     def __init__(self, folder: Path, database_url: str | None = None) -> None:
-        self.folder = folder = folder.resolve()
-        make_folder(folder)
-        database, self.id = open_database(folder, database_url)
-        self.database, self.database_url = database, database_url
-        self.accounts = Accounts(database)
-        self.fleet = Fleet(database, folder)
+        super().__init__(folder, database_url)
+        folder, database = self.folder, self.database
         self.incidents = Incidents(database)
         self.terrain = LateTerrain(database)
         self.zoning = Zoning(database)
@@ -53,18 +45,12 @@ class Station:
         self.maps = BaseMaps(database, folder / "maps")
         self.uploads = Uploads(self.fleet, folder / "uploads")
         self.intake = Intake(database, self.keyframes, self.terrain)
-        self.scratch = folder / SCRATCH
-        self.models = Models(database, folder / "models", self.scratch)
-        self.deployments = Deployments(database)
         self.feed.alarms.append(lambda: shortage(folder))
         database.signals.subscribe("purge", lambda _: self.ground.forget())
 
-    def __enter__(self) -> "Station":
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.intake.close()
-        self.database.close()
+        super().__exit__()
 
     def ingest(self, aircraft_id: str, delivery: Delivery) -> Receipt:
         """Returns only once the delivery is on disk."""

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gcs_server.commands.opening import Data, Db, open_station
+from gcs_server.commands.opening import Data, Db, administer
 from sweep_core.errors import InputError, SkysweepError
 
 if TYPE_CHECKING:
+    from gcs_server.administration import Administration
     from gcs_server.registry.deployments import AircraftModels, NewDeployment
     from gcs_server.registry.models import ModelCard
-    from gcs_server.station import Station
 
 POLL_S = 0.5
 
@@ -37,7 +37,7 @@ def upload(
     db: Db = None,
 ) -> None:
     """Check a bundle, sign it, and add it to the station's registry."""
-    with open_station(data, db, must_exist=True) as station:
+    with administer(data, db) as station:
         card = _upload(station, bundle)
     print(f"{card.label} is in the registry, as {card.id}")
 
@@ -45,7 +45,7 @@ def upload(
 @app.command()
 def fleet(data: Data = None, db: Db = None) -> None:
     """Show the station's models, what each aircraft runs, and how its last order went."""
-    with open_station(data, db, must_exist=True) as station:
+    with administer(data, db) as station:
         cards, rows = station.models.all(), station.deployments.all()
     print("Models:" if cards else "No model has been uploaded.")
     for one in cards:
@@ -58,7 +58,7 @@ def fleet(data: Data = None, db: Db = None) -> None:
 @app.command()
 def card(model: Uploaded, data: Data = None, db: Db = None) -> None:
     """Print the card of a model in the station's registry."""
-    with open_station(data, db, must_exist=True) as station:
+    with administer(data, db) as station:
         found = _uploaded(station, model)
         notes = station.models.notes(found.id)
     details = {
@@ -95,7 +95,7 @@ def deploy(
     from gcs_server.registry.models import id_of
     from sweep_core.inference.library import choose_bundle, installed_folders
 
-    with open_station(data, db, must_exist=True) as station:
+    with administer(data, db) as station:
         wanted = _wanted(station, aircraft, every, while_armed)
         is_here = Path(model).exists()
         if not is_here and model in installed_folders():
@@ -120,18 +120,18 @@ def rollback(
     db: Db = None,
 ) -> None:
     """Tell aircraft to go back to the model that they ran before, or call off a deployment under way."""
-    with open_station(data, db, must_exist=True) as station:
+    with administer(data, db) as station:
         _follow(station, station.deployments.roll_back(_wanted(station, aircraft, every, while_armed)), wait)
 
 
 @app.command()
 def remove(model: Uploaded, data: Data = None, db: Db = None) -> None:
     """Take a model that no aircraft needs out of the station's registry."""
-    with open_station(data, db, must_exist=True) as station:
+    with administer(data, db) as station:
         station.models.remove(_uploaded(station, model).id)
 
 
-def _upload(station: "Station", bundle: str) -> "ModelCard":
+def _upload(station: "Administration", bundle: str) -> "ModelCard":
     from sweep_core.inference.library import choose_bundle
 
     return station.models.add(
@@ -139,11 +139,11 @@ def _upload(station: "Station", bundle: str) -> "ModelCard":
     )
 
 
-def _matching(station: "Station", model: str) -> list["ModelCard"]:
+def _matching(station: "Administration", model: str) -> list["ModelCard"]:
     return [one for one in station.models.all() if model in (one.id, one.label, one.name)]
 
 
-def _uploaded(station: "Station", model: str) -> "ModelCard":
+def _uploaded(station: "Administration", model: str) -> "ModelCard":
     found = _matching(station, model)
     if not found:
         raise InputError(f"there is no model {model}, here or in the registry: see `skysweep model fleet`")
@@ -152,7 +152,9 @@ def _uploaded(station: "Station", model: str) -> "ModelCard":
     return found[0]
 
 
-def _wanted(station: "Station", names: list[str] | None, every: bool, while_armed: bool) -> "NewDeployment":
+def _wanted(
+    station: "Administration", names: list[str] | None, every: bool, while_armed: bool
+) -> "NewDeployment":
     from gcs_server.registry.deployments import NewDeployment
 
     if every == bool(names):
@@ -161,7 +163,7 @@ def _wanted(station: "Station", names: list[str] | None, every: bool, while_arme
     return NewDeployment(aircraft_ids=ids, while_armed=while_armed)
 
 
-def _follow(station: "Station", rows: list["AircraftModels"], wait_s: float) -> None:
+def _follow(station: "Administration", rows: list["AircraftModels"], wait_s: float) -> None:
     from sweep_core.link.model_orders import FINAL_STEPS
 
     ids, deadline_s = {row.aircraft_id for row in rows}, time.monotonic() + wait_s

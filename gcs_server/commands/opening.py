@@ -1,14 +1,17 @@
 """How a command on the station's computer finds its data."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sweep_core.errors import InputError
+from sweep_core.errors import InputError, SkysweepError
 
 if TYPE_CHECKING:
-    from gcs_server.station import Station
+    from gcs_server.administration import Administration
 
 Data = Annotated[
     Path | None,
@@ -37,7 +40,16 @@ def data_folder(data: Path | None, must_exist: bool = False) -> Path:
     return folder
 
 
-def open_station(data: Path | None, db: str | None, must_exist: bool = False) -> "Station":
-    from gcs_server.station import Station
+@contextmanager
+def administer(data: Path | None, db: str | None, must_exist: bool = True) -> "Iterator[Administration]":
+    gc.disable()  # A command is mostly imports, which make many objects and no garbage.
+    from gcs_server.administration import Administration
+    from gcs_server.storage.database import UNAVAILABLE, cause_of
 
-    return Station(data_folder(data, must_exist), db)
+    gc.freeze()
+    gc.enable()
+    try:
+        with Administration(data_folder(data, must_exist), db) as station:
+            yield station
+    except UNAVAILABLE as error:
+        raise SkysweepError(f"the station's database failed: {cause_of(error)}") from None

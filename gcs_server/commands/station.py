@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gcs_server.commands.opening import Data, Db, data_folder, open_station
+from gcs_server.commands.opening import Data, Db, administer, data_folder
 from sweep_core.errors import InputError
 from sweep_core.logs import LogFormat, LogFormatOption, start_logging
 
 if TYPE_CHECKING:
-    from gcs_server.station import Station
+    from gcs_server.administration import Administration
     from gcs_server.web.server import StationServer
 
 DEFAULT_PORT = 8420
@@ -72,6 +72,7 @@ def serve(
 ) -> None:
     """Run the ground station and its dashboard."""
     gc.disable()  # Until it is serving. The imports make many objects and no garbage.
+    from gcs_server.station import Station
     from gcs_server.storage.folder import sole_use
     from gcs_server.web.server import StationServer
     from gcs_server.web.worker import collect_garbage_less
@@ -81,7 +82,7 @@ def serve(
     stop_on_signal(stop := threading.Event())
     with ExitStack() as running:
         running.enter_context(sole_use(data_folder(data)))
-        station = running.enter_context(open_station(data, db))
+        station = running.enter_context(Station(data_folder(data), db))
         if mavlink:
             from gcs_server.radio.service import RadioService
 
@@ -112,11 +113,11 @@ def sign_in(
     db: Db = None,
 ) -> None:
     """Print a link that signs one browser in to the station."""
-    from gcs_server.access.accounts import NewInvitation
-    from gcs_server.schema import checked
+    with administer(data, db) as station:
+        from gcs_server.access.accounts import NewInvitation
+        from gcs_server.schema import checked
 
-    wanted = checked(NewInvitation, name=name, role=role)
-    with open_station(data, db, must_exist=True) as station:
+        wanted = checked(NewInvitation, name=name, role=role.lower())
         print(station.accounts.invite(wanted.name, wanted.role).link(_last_url(station)))
 
 
@@ -140,7 +141,7 @@ def add_aircraft(
     )
     if out.exists():
         raise InputError(f"{out} already exists: remove it, or give --out")
-    with open_station(data, db) as station:
+    with administer(data, db, must_exist=False) as station:
         address = _station_url(url) if url else _last_url(station)
         credentials = station.fleet.add(name, address)
         try:
@@ -155,7 +156,7 @@ def add_aircraft(
 @aircraft.command("list")
 def list_aircraft(data: Data = None, db: Db = None) -> None:
     """Print each aircraft, and when it was last heard."""
-    with open_station(data, db, must_exist=True) as station:
+    with administer(data, db) as station:
         for row in station.fleet.all():
             print(
                 row.name,
@@ -167,11 +168,11 @@ def list_aircraft(data: Data = None, db: Db = None) -> None:
 @aircraft.command("revoke")
 def revoke_aircraft(name: str, data: Data = None, db: Db = None) -> None:
     """Refuse an aircraft's token and link key from now on. What it has reported stays."""
-    with open_station(data, db, must_exist=True) as station:
+    with administer(data, db) as station:
         station.fleet.revoke(station.fleet.named(name))
 
 
-def _last_url(station: "Station") -> str:
+def _last_url(station: "Administration") -> str:
     with station.database.read() as session:
         return session.setting("url") or f"http://127.0.0.1:{DEFAULT_PORT}"
 
@@ -183,7 +184,7 @@ def _station_url(url: str) -> str:
     return url.rstrip("/")
 
 
-def _greet(station: "Station", server: "StationServer") -> None:
+def _greet(station: "Administration", server: "StationServer") -> None:
     from gcs_server.web.app import DASHBOARD
 
     _log.info("Data is in %s", station.folder)
