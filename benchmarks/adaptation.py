@@ -23,8 +23,9 @@ import numpy as np
 from edge_agent.pipeline.search import FrameSearch
 from harmonizer_training.adaptation.samples import Sample
 from harmonizer_training.adaptation.site import write_set
-from harmonizer_training.datasets.labelled import read_image, read_split
+from harmonizer_training.datasets.labelled import read_split
 from harmonizer_training.evaluation.measure import search
+from harmonizer_training.pictures.files import read_image
 from skysweep.simulator.camera import SiteCamera, Viewpoint
 from skysweep.simulator.labelled_frames import figure_boxes, write_labelled_frames
 from skysweep.simulator.site import generate_site, lat_lon

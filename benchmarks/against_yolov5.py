@@ -21,11 +21,13 @@ from pathlib import Path
 import cv2
 import torch
 
+from harmonizer_training.datasets.labelled import read_split
 from harmonizer_training.detector.settings import DetectorSettings, TrainingSet
 from harmonizer_training.detector.training import train_detector
-from harmonizer_training.evaluation.measure import measure
+from harmonizer_training.evaluation.measure import search
 from harmonizer_training.export.importing import import_model
 from sweep_core.inference.bundle import Manifest
+from sweep_core.inference.detector import Detector
 from tests.support.outside_data import DATA
 
 WEIGHTS = DATA / "models" / "yolov5n-coco.safetensors"
@@ -56,7 +58,10 @@ def skysweep(folder, steps):
 
 
 def show(label, bundle, cpu_s, peer_s):
-    scores = (f"{measure(bundle, DATA / 'people' / name, split).ap50:.3f}" for name, split in SCORED_ON)
+    with Detector(bundle) as detector:
+        # At the scale at which both were trained, thermal frames included.
+        splits = (read_split(DATA / "people" / name, split) for name, split in SCORED_ON)
+        scores = [f"{search(detector, images, scale=1).ap50:.3f}" for images in splits]
     timing = f"{cpu_s:.0f} | {peer_s / cpu_s:.1f}" if cpu_s else " | "
     print(f"| {label} | {timing} | {' | '.join(scores)} |", flush=True)
 

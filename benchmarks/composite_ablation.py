@@ -20,7 +20,7 @@ from benchmarks.half_covered import write_half_covered
 from harmonizer_training.composites.backgrounds import list_backgrounds, load_ground
 from harmonizer_training.composites.compose import compose
 from harmonizer_training.composites.settings import ComposeSettings
-from harmonizer_training.datasets.labelled import LabelledImage, read_image, read_split
+from harmonizer_training.datasets.labelled import LabelledImage, read_split
 from harmonizer_training.detector.settings import COMPOSITES_START_SHARE, DetectorSettings, TrainingSet
 from harmonizer_training.detector.training import train_detector
 from harmonizer_training.evaluation.measure import search_parts
@@ -30,6 +30,7 @@ from harmonizer_training.harmonizer.harmonize import harmonize
 from harmonizer_training.harmonizer.settings import HarmonizerSettings, HarmonizeSettings
 from harmonizer_training.harmonizer.training import train_harmonizer
 from harmonizer_training.network import keep_class, load_weights
+from harmonizer_training.pictures.files import read_image
 from sweep_core.inference.bundle import Bundle, Manifest
 from sweep_core.inference.detector import Detector
 from tests.support.outside_data import DATA

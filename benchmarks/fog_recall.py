@@ -4,8 +4,9 @@ import argparse
 
 from edge_agent.pipeline.fog import see_through_fog
 from fog_pipeline.synthesis import DENSITIES, add_fog
-from harmonizer_training.datasets.labelled import read_image, read_split
+from harmonizer_training.datasets.labelled import read_split
 from harmonizer_training.evaluation.measure import Measurement, SearchedImage
+from harmonizer_training.pictures.files import read_image
 from sweep_core.inference.detector import Detector
 from sweep_core.inference.library import choose_bundle
 from sweep_core.records.frame import Frame

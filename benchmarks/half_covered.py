@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from harmonizer_training.composites.debris import cut_piece
-from harmonizer_training.composites.files import Pixels, write_picture
-from harmonizer_training.composites.labels import LabelledImage, write_labels
-from harmonizer_training.datasets import labelled
+from harmonizer_training.datasets.labelled import LabelledImage
+from harmonizer_training.datasets.writing import ImageLabels, write_labels
+from harmonizer_training.pictures.files import Pixels, write_picture
 
 
-def write_half_covered(frames: Sequence[labelled.LabelledImage], rubble: Sequence[Pixels], out: Path) -> None:
+def write_half_covered(frames: Sequence[LabelledImage], rubble: Sequence[Pixels], out: Path) -> None:
     """The labels are the halves left in view. Each slab has a twin on empty ground, so it is no clue."""
     rng = np.random.default_rng(0)
     (out / "images" / "test").mkdir(parents=True, exist_ok=True)
     written = []
     for frame in frames:
-        image = labelled.read_image(frame.path)
+        image = frame.read()
         halves = [_halve(box, rng) for box in frame.xyxy]
         shown = np.array([visible for visible, _ in halves]).reshape(-1, 4)
         in_view = np.zeros(image.shape[:2], bool)
@@ -33,7 +33,7 @@ def write_half_covered(frames: Sequence[labelled.LabelledImage], rubble: Sequenc
         name = f"{frame.path.stem}.png"
         write_picture(out / "images" / "test" / name, covered)
         boxes = [(left, top, right - left, bottom - top) for left, top, right, bottom in shown.tolist()]
-        written.append(LabelledImage(name, frame.width, frame.height, boxes))
+        written.append(ImageLabels(name, frame.width, frame.height, boxes))
     write_labels(out, "test", written)
 
 

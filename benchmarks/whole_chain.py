@@ -21,8 +21,9 @@ from gcs_server.storage import tables
 from harmonizer_training.composites.compose import compose
 from harmonizer_training.composites.drawn import draw_inputs
 from harmonizer_training.composites.settings import ComposeSettings
-from harmonizer_training.datasets.labelled import read_image, read_split
+from harmonizer_training.datasets.labelled import read_split
 from harmonizer_training.network import save_weights
+from harmonizer_training.pictures.files import read_image
 from sweep_core.inference.boxes import pairwise_iou
 from sweep_core.inference.bundle import Bundle
 from sweep_core.records.sighting import Sighting

@@ -10,16 +10,18 @@ from harmonizer_training.adaptation.comparison import Comparison
 from harmonizer_training.adaptation.lessons import training_sets
 from harmonizer_training.adaptation.settings import AdaptSettings
 from harmonizer_training.adaptation.site import Part, Site, write_set
-from harmonizer_training.composites.folder import claim_folder
 from harmonizer_training.datasets.checks import checked_sets
 from harmonizer_training.datasets.labelled import LabelledImage, read_split
+from harmonizer_training.datasets.layout import set_names
 from harmonizer_training.detector.outputs import work_folder
-from harmonizer_training.detector.settings import DetectorSettings
+from harmonizer_training.detector.settings import DetectorSettings, thermal_paths
 from harmonizer_training.detector.training import train_detector
 from harmonizer_training.evaluation import pictures
 from harmonizer_training.evaluation.measure import Measurement, search_parts
+from harmonizer_training.evaluation.threshold import HIGHEST_THRESHOLD
 from harmonizer_training.export.canaries import add_canaries
 from harmonizer_training.export.int8_cpu import add_int8
+from harmonizer_training.output_folders import claim_folder, is_occupied
 from harmonizer_training.progress import Progress
 from sweep_core.errors import InputError
 from sweep_core.inference.bundle import Bundle
@@ -40,7 +42,7 @@ _REVISIT_STEPS = 15
 
 def adapt(settings: AdaptSettings, out: Path, progress: Progress | None = None) -> Comparison:
     """`out` becomes a bundle only if the comparison has no objections. The rest is in its work folder."""
-    if out.exists() and (out.is_file() or any(out.iterdir())):
+    if is_occupied(out):
         raise InputError(f"{out} already holds something: choose a new or empty folder")
     old, site = _model_and_site(settings)
     learnt, held_out = site.divided()
@@ -83,7 +85,7 @@ def adapt(settings: AdaptSettings, out: Path, progress: Progress | None = None) 
         in_video = old.manifest.video_threshold
         new = new.amended(
             threshold=threshold,
-            video_threshold=in_video and in_video * threshold / old_threshold,
+            video_threshold=in_video and min(in_video * threshold / old_threshold, HIGHEST_THRESHOLD),
             person_px=old.manifest.person_px,
             accuracy={
                 f"{name} AP50": round(rows[name].new.ap50, 3) for name in validation if rows[name].people
@@ -118,12 +120,12 @@ def _model_and_site(settings: AdaptSettings) -> tuple[Bundle, Site]:
 def _validation_images(settings: AdaptSettings) -> dict[str, list[LabelledImage]]:
     """A seeded sample of each val split, so that a large one does not take longer than the training."""
     roots, sampled = settings.validation, {}
-    names = [root.resolve().name for root in roots]
-    for root, name, splits in zip(roots, names, checked_sets(roots, "val") if roots else (), strict=True):
+    checked = checked_sets(roots, "val", thermal_paths(settings.rehearsed)) if roots else ()
+    for name, splits in zip(set_names(roots), checked, strict=True):
         images = [splits["val"][at] for at in np.random.default_rng(0).permutation(len(splits["val"]))]
-        megapixels = np.cumsum([image.width * image.height / 1e6 for image in images])
+        megapixels = np.cumsum([image.megapixels for image in images])
         count = np.searchsorted(megapixels, _VALIDATION_MEGAPIXELS / len(roots)) + 1
-        sampled[f"{name if names.count(name) == 1 else root.as_posix()}/val"] = images[:count]
+        sampled[f"{name}/val"] = images[:count]
     return sampled
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from harmonizer_training.evaluation.measure import Measurement
+from harmonizer_training.evaluation.threshold import HIGHEST_THRESHOLD
 
 GROUND, DISMISSED, CONFIRMED = "site: ground", "site: dismissed hits", "site: confirmed hits"
 LOWEST_THRESHOLD_SHARE = 0.25
@@ -91,7 +92,7 @@ def cautious_threshold(old: Results, new: Results, old_threshold: float) -> floa
     highest = _HIGHEST_THRESHOLD_SHARE if _validation(compared(old, old, 1, 1)) else 1
     chosen = None
     for share in np.geomspace(highest, LOWEST_THRESHOLD_SHARE, 40):
-        threshold = min(float(f"{old_threshold * share:.3g}"), 0.95)
+        threshold = min(float(f"{old_threshold * share:.3g}"), HIGHEST_THRESHOLD)
         rows = compared(old, new, old_threshold, threshold)
         before, after = _site_false_alarms(rows)
         if chosen and after > _AMPLE_FALSE_ALARMS_SHARE * before:

@@ -41,9 +41,11 @@ def training_sets(
             "composites"
         ]
 
+    # An archive's thermal pictures are white-hot already, and a few among them may be from a colour camera.
+    declared = None if spectrum == "thermal" else spectrum
     total = sum(entry.weight for entry in settings.rehearsed)
     return [
-        *(TrainingSet(path=path, weight=weight, spectrum=spectrum) for path, weight in weights.items()),
+        *(TrainingSet(path=path, weight=weight, spectrum=declared) for path, weight in weights.items()),
         *(
             entry.model_copy(update={"weight": _WEIGHTS["rehearsed"] * entry.weight / total})
             for entry in settings.rehearsed

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from harmonizer_training.adaptation.incident import Incident, Seen, Truth
-from harmonizer_training.composites.files import Pixels
+from harmonizer_training.pictures.files import Pixels
 from sweep_core.formats.incident_archive import Archive, ArchivedKeyframe, ArchivedPicture
 from sweep_core.geo.frame_plane import FramePlane
 from sweep_core.geo.geodesy import distance_m

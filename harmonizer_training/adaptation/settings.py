@@ -1,12 +1,12 @@
 """What an adaptation is told. Importable without torch."""
 
 from pathlib import Path
-from typing import Literal
 
 from pydantic import Field
 
-from harmonizer_training.detector.settings import Positive, Settings, TrainingSet
-from harmonizer_training.network_parts import Part
+from harmonizer_training.detector.settings import TrainingSet
+from harmonizer_training.settings import Device, Frozen, Positive, Settings
+from sweep_core.inference.bundle import ModelName
 from sweep_core.records.camera import Spectrum
 
 
@@ -32,7 +32,7 @@ class AdaptSettings(Materials):
     steps: int = Field(100, ge=1)
     batch: int = Field(8, ge=1, le=4096)
     learning_rate: Positive = 0.0015
-    freeze: Part = "early"
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    freeze: Frozen = "early"
+    device: Device = "auto"
     seed: int = Field(0, ge=0)
-    name: str | None = Field(None, min_length=1, max_length=100)
+    name: ModelName | None = None

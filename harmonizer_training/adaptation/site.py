@@ -9,9 +9,9 @@ import numpy as np
 
 from harmonizer_training.adaptation.incident import Incident
 from harmonizer_training.adaptation.samples import HIT_PX, Sample, ground_samples, hit_samples
-from harmonizer_training.composites.files import write_picture
-from harmonizer_training.composites.labels import LabelledImage, write_labels
 from harmonizer_training.datasets.labelled import is_monochrome
+from harmonizer_training.datasets.writing import ImageLabels, write_labels
+from harmonizer_training.pictures.files import write_picture
 from sweep_core.formats.incident_archive import opened_archive
 from sweep_core.geo.geodesy import Floats, to_local
 from sweep_core.records.camera import Spectrum
@@ -104,7 +104,7 @@ def write_set(samples: Sequence[Sample], root: Path, split: str) -> Path:
         name, (height, width) = f"{number:05d}.png", sample.image.shape[:2]
         write_picture(root / "images" / split / name, sample.image)
         boxes = [(x, y, right - x, bottom - y) for x, y, right, bottom in sample.xyxy.tolist()]
-        written.append(LabelledImage(name, width, height, boxes))
+        written.append(ImageLabels(name, width, height, boxes))
     write_labels(root, split, written)
     return root
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from harmonizer_training.commands.detector import settings_from
+from harmonizer_training.commands.options import Device, settings_from
 
 app = typer.Typer()
 
@@ -37,19 +37,19 @@ def adapt(
         Path | None, typer.Option(help="Instead of the run's: a folder of `train harmonizer`.")
     ] = None,
     cameras: Annotated[
-        str | None, typer.Option(help="colour or thermal. [default: grey pictures count as thermal]")
+        str | None, typer.Option(help="colour or thermal. [default: a mostly grey site counts as thermal]")
     ] = None,
     steps: Annotated[int | None, typer.Option(help="[default: 100]")] = None,
     batch: Annotated[int | None, typer.Option(help="Mosaics in each step. [default: 8]")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="[default: 0.0015]")] = None,
     freeze: Annotated[str | None, typer.Option(help="As for `train detector`. [default: early]")] = None,
-    device: Annotated[str | None, typer.Option(help="auto, cpu or cuda.")] = None,
+    device: Device = None,
     seed: int | None = None,
     name: Annotated[str | None, typer.Option(help="Shown in reports. [default: the folder's name]")] = None,
 ) -> None:
     """Fine-tune a model on an incident's ground and verdicts, so that it raises fewer false hits there."""
     from harmonizer_training.adaptation.settings import AdaptSettings
-    from harmonizer_training.datasets.labelled import has_split
+    from harmonizer_training.datasets.layout import has_split
     from harmonizer_training.detector.outputs import work_folder
     from harmonizer_training.progress import shown
     from harmonizer_training.recipes.record import read_record

@@ -1,36 +1,16 @@
 """`skysweep train compose`, `harmonizer` and `harmonize`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from harmonizer_training.commands.detector import Model, settings_from
+from harmonizer_training.commands.options import Changes, Device, changed_settings, settings_from
 
 app = typer.Typer()
 
 Composites = Annotated[Path, typer.Argument(help="A folder written by `train compose`.")]
 Out = Annotated[Path, typer.Option(help="A new folder, or one that this command wrote before.")]
-Device = Annotated[str | None, typer.Option(help="auto, cpu or cuda.")]
-Changes = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="Any other setting, as a line of TOML. Repeatable."),
-]
-
-
-def _changed(kind: type[Model], command: str, changes: list[str] | None, **options: Any) -> Model:
-    """The settings that the options give, with those of --set over them."""
-    import tomli
-
-    from sweep_core.errors import InputError
-
-    try:
-        others = tomli.loads("\n".join(changes or []))
-    except tomli.TOMLDecodeError as error:
-        raise InputError(f"--set takes NAME=VALUE in TOML, such as fog_share=0.3: {error}") from error
-    if unknown := others.keys() - kind.model_fields.keys():
-        raise InputError(f"there is no setting {min(unknown)}; there are {', '.join(kind.model_fields)}")
-    return settings_from(kind, command, **(options | others))
 
 
 @app.command()
@@ -60,7 +40,7 @@ def compose(
     from harmonizer_training.progress import shown
 
     counts = {"train": train, "val": train // 10 if val is None else val, "test": test}
-    settings = _changed(
+    settings = changed_settings(
         ComposeSettings,
         "train compose",
         changes,
@@ -112,7 +92,7 @@ def harmonizer(
     from harmonizer_training.harmonizer.settings import HarmonizerSettings
     from harmonizer_training.progress import shown
 
-    settings = _changed(
+    settings = changed_settings(
         HarmonizerSettings,
         "train harmonizer",
         changes,

@@ -1,29 +1,15 @@
 """`skysweep train detector`, `evaluate` and `run`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from pydantic import BaseModel
+from harmonizer_training.commands.options import Device, settings_from
 
 app = typer.Typer()
 
-Model = TypeVar("Model", bound="BaseModel")
 _SETS_HELP = "Folders with images/SPLIT and labels/SPLIT in the YOLO layout."
-
-
-def settings_from(kind: type[Model], command: str, **given: Any) -> Model:
-    """Options that were left out keep the defaults of the settings, which recipes share."""
-    from pydantic import ValidationError
-
-    from sweep_core.errors import InputError
-
-    try:
-        return kind.model_validate({name: value for name, value in given.items() if value is not None})
-    except ValidationError as error:
-        raise InputError.invalid(command, error) from error
 
 
 @app.command()
@@ -72,13 +58,13 @@ def detector(
     cameras: Annotated[
         str | None, typer.Option(help="colour or thermal. [default: grey images count as thermal]")
     ] = None,
-    device: Annotated[str | None, typer.Option(help="auto, cpu or cuda.")] = None,
+    device: Device = None,
     precision: Annotated[str | None, typer.Option(help="auto, fp32, bf16 or fp16.")] = None,
     seed: int | None = None,
     name: Annotated[str | None, typer.Option(help="Shown in reports. [default: the folder's name]")] = None,
 ) -> None:
     """Train a detector on labelled sets, and write its bundle."""
-    from harmonizer_training.datasets.labelled import has_split
+    from harmonizer_training.datasets.layout import has_split
     from harmonizer_training.detector.outputs import work_folder
     from harmonizer_training.detector.settings import DetectorSettings
     from harmonizer_training.progress import shown
@@ -128,7 +114,13 @@ def detector(
     if bundle is None:
         return
     if validated := [path for path in sets if has_split(path, "val")]:
-        _evaluate(work_folder(out) / "validation", model=str(out), sets=validated, test=False)
+        _evaluate(
+            work_folder(out) / "validation",
+            model=str(out),
+            sets=validated,
+            test=False,
+            thermal=cameras == "thermal",
+        )
     else:
         typer.echo("No set has a val split, so the threshold is not tuned: see `train evaluate`.", err=True)
     typer.echo(f"{bundle.label} is in {bundle.folder}")
@@ -149,7 +141,16 @@ def evaluate(
     min_score: Annotated[
         float | None, typer.Option(help="Boxes below this are ignored. [default: 0.01]")
     ] = None,
-    scale: Annotated[float | None, typer.Option(help="Enlarge the images by this. [default: 1]")] = None,
+    false_alarms: Annotated[
+        float | None,
+        typer.Option(help="The most that the threshold allows on a megapixel of empty ground. [default: 5]"),
+    ] = None,
+    thermal: Annotated[
+        bool, typer.Option("--thermal", help="The images are thermal, though their files do not say so.")
+    ] = False,
+    scale: Annotated[
+        float | None, typer.Option(help="Enlarge the images by this. [default: as a scan would]")
+    ] = None,
     backend: Annotated[str | None, typer.Option(help="As for scan.")] = None,
 ) -> None:
     """Choose a model's threshold on val splits, and measure it on test splits."""
@@ -161,6 +162,8 @@ def evaluate(
         three_fold=three_fold,
         save=save,
         min_score=min_score,
+        false_alarms=false_alarms,
+        thermal=thermal,
         scale=scale,
         backend=backend,
     )

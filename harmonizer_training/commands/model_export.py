@@ -91,8 +91,8 @@ def speed(
     seconds: Annotated[float, Option(min=0, help="How long each backend is timed for.")] = 5,
 ) -> None:
     """Print this device's frames per second, and parity with the original, for each backend and variant."""
-    from harmonizer_training.datasets.labelled import read_image
     from harmonizer_training.export.device_check import check_backends
+    from harmonizer_training.pictures.files import read_image
     from sweep_core.inference.canaries import canary_frame
     from sweep_core.inference.library import choose_bundle
 

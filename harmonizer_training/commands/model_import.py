@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from harmonizer_training.commands.options import settings_from
+
 app = typer.Typer()
 
 
@@ -29,24 +31,19 @@ def import_command(
     ] = True,
 ) -> None:
     """Make a bundle from a YOLO model, keeping only its person class."""
-    from pydantic import ValidationError
 
     from harmonizer_training.export.importing import import_model
-    from sweep_core.errors import InputError
     from sweep_core.inference.bundle import Manifest
 
-    try:
-        manifest = Manifest.model_validate(
-            {
-                "name": name or weights.stem[:100],
-                "spectra": ("colour", "thermal") if cameras == "both" else (cameras,),
-                "person_px": person_px,
-                "threshold": threshold,
-                "licence": licence,
-            }
-        )
-    except ValidationError as error:
-        raise InputError.invalid("model import", error) from error
+    manifest = settings_from(
+        Manifest,
+        "model import",
+        name=name or weights.stem[:100],
+        spectra=("colour", "thermal") if cameras == "both" else (cameras,),
+        person_px=person_px,
+        threshold=threshold,
+        licence=licence,
+    )
     bundle = import_model(weights, out, manifest, person_class or (), int8=int8)
     copy = "with" if bundle.variant_path("int8-cpu") else "without"
     typer.echo(f"{bundle.label} is in {bundle.folder}, {copy} an 8-bit copy")

@@ -9,8 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from harmonizer_training.composites.files import Pixels, find_pictures, shrink_to
-from harmonizer_training.datasets.labelled import read_image
+from harmonizer_training.pictures.files import Pixels, find_pictures, read_image, shrink_to
 from sweep_core.errors import InputError
 
 MIN_SIDE_PX = 64

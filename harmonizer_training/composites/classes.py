@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import tomli
 
-from harmonizer_training.composites.files import Pixels
+from harmonizer_training.pictures.files import Pixels
 from sweep_core.errors import InputError
 
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import get_args
 
 import cv2
 import numpy as np
@@ -17,7 +16,6 @@ from harmonizer_training.composites.backgrounds import (
 )
 from harmonizer_training.composites.conditions import draw_conditions
 from harmonizer_training.composites.cutouts import Cutout, ScreenedPhoto, screen_photo
-from harmonizer_training.composites.files import write_picture
 from harmonizer_training.composites.folder import (
     SHEET,
     Composite,
@@ -27,15 +25,16 @@ from harmonizer_training.composites.folder import (
     person_boxes,
     start_set,
 )
-from harmonizer_training.composites.labels import LabelledImage, write_labels
 from harmonizer_training.composites.parsing import list_parsing_set
 from harmonizer_training.composites.scene import Painter
-from harmonizer_training.composites.settings import ComposeSettings, Split
-from harmonizer_training.composites.sheets import write_sheet
+from harmonizer_training.composites.settings import ComposeSettings
 from harmonizer_training.composites.splits import deal, fingerprint, kinship
-from harmonizer_training.composites.workers import in_parallel, in_processes
-from harmonizer_training.datasets.labelled import read_image
+from harmonizer_training.datasets.layout import SPLITS, Split
+from harmonizer_training.datasets.writing import ImageLabels, write_labels
+from harmonizer_training.pictures.files import read_image, write_picture
+from harmonizer_training.pictures.sheets import write_sheet
 from harmonizer_training.progress import Progress
+from harmonizer_training.workers import in_parallel, in_processes
 from sweep_core.errors import InputError
 
 _SHEET_IMAGES = 20
@@ -72,7 +71,7 @@ def compose(
         for kind in ("images", "masks", *(["plates"] if settings.plates else [])):
             (out / kind / split).mkdir(parents=True)
 
-    made: dict[Split, list[LabelledImage]] = {split: [] for split in settings.images}
+    made: dict[Split, list[ImageLabels]] = {split: [] for split in settings.images}
     for batch, images in zip(batches, in_processes(_make_batch, batches, workers), strict=True):
         made[batch.split] += images
         if progress:
@@ -146,13 +145,13 @@ def _plan_batches(
         )
 
 
-def _make_batch(batch: _Batch) -> list[LabelledImage]:
+def _make_batch(batch: _Batch) -> list[ImageLabels]:
     painter = Painter(batch.settings, batch.cutouts, batch.backgrounds)
     return [_make(batch.settings, painter, batch.out, batch.split, index) for index in batch.frames]
 
 
-def _make(settings: ComposeSettings, painter: Painter, out: Path, split: Split, index: int) -> LabelledImage:
-    rng = np.random.default_rng([settings.seed, get_args(Split).index(split), index])
+def _make(settings: ComposeSettings, painter: Painter, out: Path, split: Split, index: int) -> ImageLabels:
+    rng = np.random.default_rng([settings.seed, SPLITS.index(split), index])
     scene = painter.paint(index, rng)
     smallest_px = min((person.length_px for person in scene.people), default=rng.uniform(*settings.person_px))
     conditions = draw_conditions(settings, scene.plate, smallest_px, rng)
@@ -168,7 +167,7 @@ def _make(settings: ComposeSettings, painter: Painter, out: Path, split: Split, 
     write_picture(paths.mask, scene.mask)
 
     boxes = person_boxes(scene.mask)
-    return LabelledImage(
+    return ImageLabels(
         paths.image.name,
         settings.size_px,
         settings.size_px,
@@ -178,7 +177,7 @@ def _make(settings: ComposeSettings, painter: Painter, out: Path, split: Split, 
     )
 
 
-def _write_contact_sheet(out: Path, split: Split, images: list[LabelledImage]) -> None:
+def _write_contact_sheet(out: Path, split: Split, images: list[ImageLabels]) -> None:
     tiles = []
     for image in images:
         tile = read_image(Composite.at(out, split, image.file_name).image)

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from fog_pipeline.synthesis import add_noise, patchy_transmission, scatter
-from harmonizer_training.composites.files import Pixels
 from harmonizer_training.composites.settings import ComposeSettings
+from harmonizer_training.pictures.files import Pixels
 
 Condition = Callable[[Pixels], Pixels]
 

@@ -7,11 +7,10 @@ import cv2
 import numpy as np
 
 from harmonizer_training.composites.classes import UNMAPPED, Part
-from harmonizer_training.composites.files import Pixels, read_mask, shrink_to
 from harmonizer_training.composites.parsing import ParsedPhoto
 from harmonizer_training.composites.settings import Group
 from harmonizer_training.composites.splits import fingerprint
-from harmonizer_training.datasets.labelled import read_image
+from harmonizer_training.pictures.files import Pixels, read_image, read_mask, shrink_to
 from sweep_core.errors import InputError
 
 GROUP_PARTS: dict[Group, tuple[Part, ...]] = {

@@ -6,8 +6,8 @@ import math
 import cv2
 import numpy as np
 
-from harmonizer_training.composites.files import Pixels
 from harmonizer_training.composites.layers import Layer
+from harmonizer_training.pictures.files import Pixels
 
 _SUBPIXEL_BITS = 3
 

@@ -8,8 +8,8 @@ import math
 import cv2
 import numpy as np
 
-from harmonizer_training.composites.files import Pixels
 from harmonizer_training.composites.posing import Figure, turned
+from harmonizer_training.pictures.files import Pixels
 
 _LEAST_PX = 3
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from harmonizer_training.composites.classes import LIP_CLASSES
-from harmonizer_training.composites.files import Pixels, write_picture
+from harmonizer_training.pictures.files import Pixels, write_picture
 
 _CLASS_NAMES = LIP_CLASSES.split()
 

@@ -1,23 +1,24 @@
 """A set of composites on disk."""
 
-import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from harmonizer_training.composites.files import Pixels, find_pictures, read_mask
-from harmonizer_training.composites.settings import ComposeSettings, Split
-from harmonizer_training.datasets.labelled import read_image, refuse
+from harmonizer_training.composites.settings import ComposeSettings
+from harmonizer_training.datasets.layout import SPLITS, Split
+from harmonizer_training.faults import refuse
+from harmonizer_training.output_folders import claim_folder
+from harmonizer_training.pictures.files import Pixels, find_pictures, read_image, read_mask
 from sweep_core.errors import InputError
 
 MANIFEST = "composites.json"
 SHEET = "sheet.png"
-_CONTENTS = ("images", "labels", "masks", "plates", SHEET, *(f"{split}.json" for split in get_args(Split)))
+_CONTENTS = ("images", "labels", "masks", "plates", SHEET, *(f"{split}.json" for split in SPLITS))
 
 
 class Sources(BaseModel):
@@ -33,25 +34,6 @@ class Manifest(BaseModel):
     """People left out, by reason."""
     sources: dict[Split, Sources]
     harmonized: str | None = None
-
-
-def claim_folder(out: Path, manifest: str, contents: Iterable[str], inputs: Iterable[Path]) -> None:
-    """Empties what an earlier run left, and refuses to touch anything else.
-
-    The manifest is left blank: it marks the folder as ours, and as unfinished until the run fills it in.
-    """
-    for source in inputs:
-        if source.resolve().is_relative_to(out.resolve()) or out.resolve().is_relative_to(source.resolve()):
-            raise InputError(f"the output {out} overlaps the input {source}: choose another folder")
-    if out.exists() and not (out / manifest).is_file() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} already holds something else: choose a new or empty folder")
-    out.mkdir(parents=True, exist_ok=True)
-    (out / manifest).write_bytes(b"")
-    for path in (out / name for name in contents):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
 
 
 def start_set(out: Path, inputs: Iterable[Path]) -> None:

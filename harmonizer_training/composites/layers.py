@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from harmonizer_training.composites.files import Pixels
+from harmonizer_training.pictures.files import Pixels
 
 Window = tuple[slice, slice]
 

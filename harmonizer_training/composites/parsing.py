@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harmonizer_training.composites.classes import part_table
-from harmonizer_training.composites.files import Pixels, find_pictures
-from harmonizer_training.datasets.labelled import refuse
+from harmonizer_training.faults import refuse
+from harmonizer_training.pictures.files import Pixels, find_pictures
 from sweep_core.errors import InputError
 
 _LIP_MASK_FOLDERS = {"train_segmentations", "val_segmentations", "category_ids"}

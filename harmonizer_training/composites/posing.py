@@ -8,8 +8,8 @@ import numpy as np
 
 from harmonizer_training.composites.classes import Part
 from harmonizer_training.composites.cutouts import GROUP_PARTS, Cutout
-from harmonizer_training.composites.files import Pixels
 from harmonizer_training.composites.settings import Group
+from harmonizer_training.pictures.files import Pixels
 
 MARGIN_PX = 5
 _MID_GREY = 125.0

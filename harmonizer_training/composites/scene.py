@@ -13,10 +13,10 @@ from harmonizer_training.composites.backgrounds import Background, Ground
 from harmonizer_training.composites.cutouts import Cutout
 from harmonizer_training.composites.debris import random_piece
 from harmonizer_training.composites.decoys import random_decoy
-from harmonizer_training.composites.files import Pixels
 from harmonizer_training.composites.layers import Layer
 from harmonizer_training.composites.posing import MARGIN_PX, Figure, light, pose
 from harmonizer_training.composites.settings import ComposeSettings, Group
+from harmonizer_training.pictures.files import Pixels
 
 Choice = TypeVar("Choice")
 

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from harmonizer_training.detector.settings import Settings
+from harmonizer_training.datasets.layout import Split
+from harmonizer_training.settings import Positive, Settings
 from sweep_core.records.base import Fraction
 
-Split = Literal["train", "val", "test"]
 Group = Literal["upper_limbs", "upper_limbs_torso", "lower_limbs", "lower_limbs_torso", "full_body"]
 MAX_IMAGES = 1_000_000
 
@@ -32,7 +32,7 @@ class ComposeSettings(Settings):
     max_people: int = Field(6, ge=1, le=255, description="In an aerial frame. A close-up has one.")
     person_px: tuple[float, float] = Field((10, 100), description="Range of lengths in aerial frames.")
     upright_share: Fraction = Field(0.2, description="Aerial people who stand; the rest lie at any angle.")
-    groups: dict[Group, Annotated[float, Field(gt=0)]] = Field(
+    groups: dict[Group, Positive] = Field(
         {"upper_limbs": 1, "upper_limbs_torso": 3, "lower_limbs": 3, "lower_limbs_torso": 3, "full_body": 10},
         min_length=1,
         description="How often each body-part group is pasted.",

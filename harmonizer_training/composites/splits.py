@@ -6,8 +6,8 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
-from harmonizer_training.composites.files import Pixels
-from harmonizer_training.composites.settings import Split
+from harmonizer_training.datasets.layout import Split
+from harmonizer_training.pictures.files import Pixels
 from sweep_core.errors import InputError
 
 Source = TypeVar("Source")

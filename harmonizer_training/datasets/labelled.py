@@ -1,24 +1,24 @@
-"""Reads a set in the YOLO layout: `images/<split>/` and `labels/<split>/`, class 0 being a person."""
+"""Reads the images of a set with their YOLO labels, class 0 being a person."""
 
-import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from harmonizer_training.datasets.layout import split_folder
+from harmonizer_training.faults import refuse
+from harmonizer_training.pictures.files import Pixels, find_files, find_pictures, read_as_scanned
+from harmonizer_training.workers import attempt_all
 from sweep_core.errors import InputError
+from sweep_core.records.camera import Spectrum
 
-SPLITS = ("train", "val", "test")
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 THUMBNAIL_PX = 32
 # Labelling tools let a box overhang the image by a pixel or so.
 _OVERHANG = 0.02
-_FAULTS_SHOWN = 10
+# They also leave their lists of classes among the labels.
+_CLASS_LISTS = {"classes", "labels"}
 
 
 @dataclass(frozen=True)
@@ -30,35 +30,15 @@ class LabelledImage:
     thumbnail: NDArray[np.uint8]
     """Grey and square, to recognise a copy."""
     monochrome: bool
+    spectrum: Spectrum = "colour"
+    """What a scan would take it for. A crop of a thermal frame is only `monochrome`."""
 
+    @property
+    def megapixels(self) -> float:
+        return self.width * self.height / 1e6
 
-def read_image(path: Path) -> NDArray[np.uint8]:
-    """Upright BGR."""
-    data = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
-    if image is None:
-        raise InputError(f"{path}: not a readable image")
-    return np.asarray(image, np.uint8)
-
-
-def image_paths(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
-
-
-def refuse(faults: Sequence[str]) -> None:
-    """Names several faults in one line, so that they need not be found one run at a time."""
-    if faults:
-        more = f"; and {len(faults) - _FAULTS_SHOWN} more" if len(faults) > _FAULTS_SHOWN else ""
-        raise InputError("; ".join(faults[:_FAULTS_SHOWN]) + more)
-
-
-def has_split(root: Path, split: str) -> bool:
-    return (root / "images" / split).is_dir()
+    def read(self) -> Pixels:
+        return read_as_scanned(self.path, self.spectrum == "thermal")[0]
 
 
 def read_split(root: Path, split: str) -> list[LabelledImage]:
@@ -67,43 +47,42 @@ def read_split(root: Path, split: str) -> list[LabelledImage]:
     return images
 
 
-def inspect_split(root: Path, split: str) -> tuple[list[LabelledImage], list[str]]:
+def inspect_split(root: Path, split: str, thermal: bool = False) -> tuple[list[LabelledImage], list[str]]:
     """The sound images of a split, and what is wrong with the rest."""
-    folder, labels = root / "images" / split, root / "labels" / split
-    if not folder.is_dir():
+    folder, labels = (split_folder(root, kind, split) for kind in ("images", "labels"))
+    if folder is None:
         return [], [f"{root}: there is no {split} split (expected images/{split} and labels/{split})"]
-    paths = image_paths(folder)
-    if not paths:
+    if not (paths := find_pictures(folder)):
         return [], [f"{folder}: the {split} split is empty"]
-    label_paths = [labels / path.relative_to(folder).with_suffix(".txt") for path in paths]
+    if labels is None:
+        return [], [f"{folder} has no YOLO labels (expected labels/{split}, with a .txt for each image)"]
+    label_paths = {_key(path, labels): path for path in find_files(labels, [".txt"])}
 
-    def attempt(path: Path, label_path: Path) -> LabelledImage | str:
-        try:
-            return _read_labelled(path, label_path)
-        except InputError as error:
-            return str(error)
+    def labelled(path: Path) -> LabelledImage:
+        # Taking a missing file to mean "nobody" would teach the detector to overlook whoever is there.
+        if (label_path := label_paths.get(_key(path, folder))) is None:
+            missing = labels / path.relative_to(folder).with_suffix(".txt")
+            raise InputError(f"{missing} is missing (an image with nobody needs an empty label file)")
+        return _described(path, _read_boxes(label_path), thermal)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(attempt, paths, label_paths))
-    faults = [result for result in results if isinstance(result, str)]
-    orphans = set(labels.rglob("[!.]*.txt")) - {*label_paths, labels / "classes.txt"}
-    faults += [f"{path}: there is no image for these labels" for path in sorted(orphans)]
-    return [result for result in results if not isinstance(result, str)], faults
-
-
-def _read_labelled(path: Path, label_path: Path) -> LabelledImage:
-    # Taking a missing file to mean "nobody" would teach the detector to overlook whoever is there.
-    if not label_path.is_file():
-        raise InputError(f"{label_path} is missing (an image with nobody needs an empty label file)")
-    return _described(path, _read_boxes(label_path))
+    images, faults = attempt_all(labelled, paths)
+    orphans = label_paths.keys() - {_key(path, folder) for path in paths} - _CLASS_LISTS
+    return images, faults + [
+        f"{label_paths[key]}: there is no image for these labels" for key in sorted(orphans)
+    ]
 
 
-def without_people(path: Path) -> LabelledImage:
-    return _described(path, np.empty((0, 4), np.float32))
+def _key(path: Path, folder: Path) -> str:
+    """What an image and its labels have in common."""
+    return "/".join([*path.parts[len(folder.parts) : -1], path.stem])
 
 
-def _described(path: Path, shares: NDArray[np.float32]) -> LabelledImage:
-    image = read_image(path)
+def without_people(path: Path, thermal: bool = False) -> LabelledImage:
+    return _described(path, np.empty((0, 4), np.float32), thermal)
+
+
+def _described(path: Path, shares: NDArray[np.float32], thermal: bool) -> LabelledImage:
+    image, spectrum = read_as_scanned(path, thermal)
     height, width = image.shape[:2]
     small = cv2.resize(image, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
     return LabelledImage(
@@ -112,11 +91,12 @@ def _described(path: Path, shares: NDArray[np.float32]) -> LabelledImage:
         height,
         shares * np.array([width, height, width, height], np.float32),
         np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), np.uint8),
-        monochrome=is_monochrome(small),
+        is_monochrome(small),
+        spectrum,
     )
 
 
-def is_monochrome(image: NDArray[Any]) -> bool:
+def is_monochrome(image: Pixels) -> bool:
     return bool(np.ptp(image, axis=2).max() <= 3)
 
 

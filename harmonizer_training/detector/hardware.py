@@ -1,8 +1,6 @@
 """Where a run computes: the device, the precision, and its place among `torchrun`'s processes."""
 
-import ctypes
 import os
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,12 +10,11 @@ import torch
 from torch import distributed
 
 from harmonizer_training.detector.settings import DetectorSettings
-from sweep_core.errors import InputError
+from harmonizer_training.devices import choose_device
 
 Value = TypeVar("Value")
 
 _PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 @dataclass(frozen=True)
@@ -34,20 +31,6 @@ class Hardware:
         values: list[Any] = [None] * self.processes
         distributed.all_gather_object(values, value)
         return values
-
-
-def choose_device(wanted: str) -> torch.device:
-    """`wanted` is auto, cpu or cuda. Also sets the device up for many steps of the same shape."""
-    if wanted == "cuda" and not torch.cuda.is_available():
-        raise InputError("device cuda was asked for, but this PyTorch sees no CUDA device")
-    if wanted != "cpu" and torch.cuda.is_available():
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = True
-    else:
-        device = torch.device("cpu")
-        _keep_freed_memory()
-    return device
 
 
 @contextmanager
@@ -72,11 +55,3 @@ def _fastest_precision(device: torch.device) -> torch.dtype:
     # Without the instructions for it, bfloat16 is many times slower than float32.
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
     return torch.bfloat16 if native else torch.float32
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, which must then zero its pages again every step."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -13,9 +13,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from harmonizer_training.datasets.labelled import LabelledImage, read_image
+from harmonizer_training.datasets.labelled import LabelledImage
 from harmonizer_training.detector.appearance import vary
 from harmonizer_training.detector.settings import DetectorSettings
+from sweep_core.inference.tiling import PADDING_GREY
 
 _CACHE_BYTES = 4 * 2**30
 _USUAL_ZOOM = (0.7, 1.5)
@@ -30,7 +31,6 @@ _WINDOW_PERSONS = (1.5, 3.5)
 _SMALLEST_WINDOW_PX = 64
 _LEAST_VISIBLE_SHARE = 0.35
 _SHORTEST_PERSON_PX = 4
-_PADDING_GREY = 114
 
 
 class Spot(NamedTuple):
@@ -103,7 +103,8 @@ class MosaicMaker:
         self._set_odds = weights / weights.sum()
         areas = [np.array([image.width * image.height for image in images], float) for images in sets]
         self._image_odds = [np.cumsum(area**0.5) for area in areas]
-        self._read = functools.lru_cache(int(_CACHE_BYTES / 3 / np.concatenate(areas).mean()))(read_image)
+        cached = functools.lru_cache(int(_CACHE_BYTES / 3 / np.concatenate(areas).mean()))
+        self._read = cached(lambda source, image: sets[source][image].read())
         lengths_px = np.concatenate([people.lengths_px for people in self._people])
         self.typical_person_px = float(
             np.sqrt(np.prod(settings.person_px)) if settings.person_px else np.median(lengths_px)
@@ -161,7 +162,7 @@ class MosaicMaker:
         return Spot(source, index, random.uniform(0, image.width), random.uniform(0, image.height), zoom)
 
     def _busyness(self, spot: Spot) -> float:
-        image = self._read(self._sets[spot.source][spot.image].path)
+        image = self._read(spot.source, spot.image)
         left, top = max(int(spot.x) - 24, 0), max(int(spot.y) - 24, 0)
         return float(image[top : top + 48 : 3, left : left + 48 : 3, 1].std())
 
@@ -184,10 +185,10 @@ class MosaicMaker:
         slack = np.array([labelled.width, labelled.height]) - extent
         left, top = np.rint((spot.x, spot.y) - place / zoom).clip(0, slack.clip(0)).astype(int)
 
-        cut = self._read(labelled.path)[top : top + extent[1], left : left + extent[0]]
+        cut = self._read(spot.source, spot.image)[top : top + extent[1], left : left + extent[0]]
         if (slack < 0).any():
             missing = ((0, extent[1] - cut.shape[0]), (0, extent[0] - cut.shape[1]), (0, 0))
-            cut = np.pad(cut, missing, constant_values=_PADDING_GREY)
+            cut = np.pad(cut, missing, constant_values=PADDING_GREY)
         method = cv2.INTER_AREA if spot.zoom < 0.7 else cv2.INTER_CUBIC
         resized = np.asarray(cv2.resize(cut, size.tolist(), interpolation=method), np.uint8)
         pixels = vary(resized, self._is_thermal(spot.source, spot.image), random)

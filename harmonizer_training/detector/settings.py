@@ -1,33 +1,34 @@
 """What a training run is told. Importable without torch."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from harmonizer_training.network_parts import Part
-
-Share = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[float, Field(gt=0)]
+from harmonizer_training.settings import Device, Frozen, Positive, Settings
+from sweep_core.inference.bundle import ModelName
+from sweep_core.records.base import Fraction
+from sweep_core.records.camera import Spectrum
 
 COMPOSITES_START_SHARE = 0.6
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class TrainingSet(Settings):
     path: Path
     weight: Positive = 1.0
     """This set's part of the mix, relative to the others' and whatever its size."""
-    spectrum: Literal["colour", "thermal"] | None = None
-    """Left out, grey images count as thermal."""
+    spectrum: Spectrum | None = None
+    """Left out, grey images count as thermal. Thermal ones in false colour are brought to white-hot."""
     person_px: tuple[Positive, Positive] | None = None
-    background_share: Share | None = None
+    background_share: Fraction | None = None
     """This and `person_px` replace the run's own, for this set."""
     credit: str = ""
     """Origin and licence, for the bundle's manifest."""
+
+
+def thermal_paths(sets: Iterable[TrainingSet]) -> set[Path]:
+    return {entry.path for entry in sets if entry.spectrum == "thermal"}
 
 
 class DetectorSettings(Settings):
@@ -38,7 +39,7 @@ class DetectorSettings(Settings):
     """Instead of `start`: a ResNet-18 classifier, as a Hugging Face name or a .safetensors file."""
     size: Literal["n", "s", "m", "l", "x"] | None = None
     """Of a new network or neck: l, or n over a ResNet-18. With `start` the weights decide."""
-    freeze: Part | None = None
+    freeze: Frozen | None = None
     """Left out: the backbone if it is pretrained, and otherwise nothing."""
 
     steps: int = Field(3000, ge=1)
@@ -47,10 +48,10 @@ class DetectorSettings(Settings):
     batch: int = Field(8, ge=1, le=4096)
     """Mosaics in each step of each process."""
     learning_rate: Positive = 0.002
-    backbone_rate_share: Share = 0.25
+    backbone_rate_share: Fraction = 0.25
     """A pretrained backbone that is not frozen learns at this share of the rate."""
-    final_rate_share: Share = 0.02
-    start_share: Share | None = None
+    final_rate_share: Fraction = 0.02
+    start_share: Fraction | None = None
     """The result is averaged with the start's weights, at this share for those, and so forgets less.
 
     Left out, it is COMPOSITES_START_SHARE where every set is of composites, and otherwise 0.
@@ -60,20 +61,20 @@ class DetectorSettings(Settings):
     mosaic_px: int = Field(256, ge=64, le=2048, multiple_of=32)
     person_px: tuple[Positive, Positive] | None = None
     """Shows people evenly across this range of lengths. Left out, they keep about their own sizes."""
-    background_share: Share = 0.35
+    background_share: Fraction = 0.35
     """Of the windows: those not aimed at a person. Most of them revisit false alarms."""
     survey_megapixels: float = Field(0, ge=0)
     """Search this much of the training images for false alarms first. It needs a trained start."""
-    turn_share: Share = 0.15
+    turn_share: Fraction = 0.15
     """Of the windows: those turned on their side or head."""
 
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Device = "auto"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     checkpoint_steps: int = Field(50, ge=1)
     snapshots: int = Field(0, ge=0, le=100)
     """Bundles kept from along the way, for `train evaluate --three-fold` to choose among."""
 
-    name: str | None = None
+    name: ModelName | None = None
     licence: str | None = None
 
     @model_validator(mode="after")

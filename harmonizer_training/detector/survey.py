@@ -9,7 +9,6 @@ from harmonizer_training.detector.loss import FALSE_ALARM_SCORE
 from harmonizer_training.detector.mosaics import Spot
 from harmonizer_training.detector.settings import DetectorSettings
 from harmonizer_training.evaluation.measure import search
-from sweep_core.inference.boxes import pairwise_iou
 from sweep_core.inference.bundle import Bundle
 from sweep_core.inference.detector import Detector
 
@@ -29,15 +28,14 @@ def survey(
     with Detector(bundle, threads=threads) as detector:
         for source, (entry, images) in enumerate(zip(settings.sets, sets, strict=True)):
             order = random.permutation(len(images)).tolist()
-            megapixels = np.cumsum([images[index].width * images[index].height / 1e6 for index in order])
+            megapixels = np.cumsum([images[index].megapixels for index in order])
             chosen = order[
                 : np.searchsorted(megapixels, settings.survey_megapixels * entry.weight / total_weight) + 1
             ]
-            results = search(detector, [images[index] for index in chosen], FALSE_ALARM_SCORE).images
+            results = search(detector, [images[index] for index in chosen], FALSE_ALARM_SCORE, scale=1).images
             for index, result in zip(chosen, results, strict=True):
-                clear = result.found[~pairwise_iou(result.found.xyxy, result.truth.xyxy).any(axis=1)]
                 spots += [
                     Spot(source, index, x, y, random.uniform(*_ZOOMS))
-                    for x, y in clear.centres[:_MOST_IN_AN_IMAGE].tolist()
+                    for x, y in result.strays.centres[:_MOST_IN_AN_IMAGE].tolist()
                 ]
     return [spots[index] for index in random.permutation(len(spots))]

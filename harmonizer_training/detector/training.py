@@ -1,7 +1,6 @@
 """A training run, from labelled sets to a bundle."""
 
 import csv
-import os
 import shutil
 import tempfile
 import time
@@ -20,14 +19,17 @@ from harmonizer_training.detector.hardware import Hardware, claim_hardware
 from harmonizer_training.detector.learner import Learner
 from harmonizer_training.detector.mosaics import Mosaic, MosaicMaker, Spot
 from harmonizer_training.detector.outputs import snapshot_folder, snapshots_of, work_folder
-from harmonizer_training.detector.settings import COMPOSITES_START_SHARE, DetectorSettings
+from harmonizer_training.detector.settings import COMPOSITES_START_SHARE, DetectorSettings, thermal_paths
 from harmonizer_training.detector.start import Start, starting_point
 from harmonizer_training.detector.survey import survey
 from harmonizer_training.export.bundling import export_bundle
 from harmonizer_training.export.canaries import add_canaries
+from harmonizer_training.export.storage import holds_bundle
+from harmonizer_training.output_folders import is_occupied
 from harmonizer_training.progress import Progress
+from harmonizer_training.workers import usable_cores
 from sweep_core.errors import InputError
-from sweep_core.inference.bundle import MANIFEST_FILE, Bundle, Manifest
+from sweep_core.inference.bundle import Bundle, Manifest
 from sweep_core.records.base import derived_id
 
 _FALSE_ALARMS_KEPT = 12_000
@@ -35,7 +37,7 @@ _FALSE_ALARMS_KEPT = 12_000
 
 def train_detector(settings: DetectorSettings, out: Path, progress: Progress | None = None) -> Bundle | None:
     """Resumes if it was interrupted. Under `torchrun`, only the first process returns the bundle."""
-    if out.exists() and not (out / MANIFEST_FILE).exists() and (out.is_file() or any(out.iterdir())):
+    if is_occupied(out) and not holds_bundle(out):
         raise InputError(f"{out} already holds something other than a bundle: choose a new or empty folder")
     if (
         settings.start_share is None
@@ -45,7 +47,8 @@ def train_detector(settings: DetectorSettings, out: Path, progress: Progress | N
         # With no real person to remind it, a detector forgets them in a hundred steps.
         settings = settings.model_copy(update={"start_share": COMPOSITES_START_SHARE})
     start = starting_point(settings)
-    sets = [splits["train"] for splits in checked_sets([entry.path for entry in settings.sets], "train")]
+    checked = checked_sets([entry.path for entry in settings.sets], "train", thermal_paths(settings.sets))
+    sets = [splits["train"] for splits in checked]
     with claim_hardware(settings) as hardware:
         return _Run(settings, start, sets, hardware, out).complete(progress)
 
@@ -81,7 +84,7 @@ class _Run:
     def complete(self, progress: Progress | None) -> Bundle | None:
         leading = self._hardware.rank == 0
         # On a CPU the network needs the cores, and cutting mosaics is a small part of a step.
-        with ThreadPoolExecutor(os.cpu_count() if self._hardware.device.type == "cuda" else 1) as loaders:
+        with ThreadPoolExecutor(usable_cores() if self._hardware.device.type == "cuda" else 1) as loaders:
             while self._standing.done_share < 1:
                 self._train_until_checkpoint(loaders, progress if leading else None)
                 if leading:

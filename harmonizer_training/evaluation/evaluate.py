@@ -5,17 +5,21 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harmonizer_training.composites.folder import claim_folder
 from harmonizer_training.datasets.checks import checked_sets
-from harmonizer_training.datasets.labelled import LabelledImage, image_paths, without_people
+from harmonizer_training.datasets.labelled import LabelledImage, without_people
+from harmonizer_training.datasets.layout import set_names
 from harmonizer_training.detector.outputs import snapshots_of
 from harmonizer_training.evaluation import pictures
 from harmonizer_training.evaluation.folds import FOLDS, three_fold
-from harmonizer_training.evaluation.measure import Measurement, best_threshold, search_parts
+from harmonizer_training.evaluation.measure import Measurement, search_parts
 from harmonizer_training.evaluation.report import Figures, Report
 from harmonizer_training.evaluation.settings import EvaluationSettings
+from harmonizer_training.evaluation.threshold import best_threshold
 from harmonizer_training.export.canaries import with_canaries
+from harmonizer_training.output_folders import claim_folder
+from harmonizer_training.pictures.files import find_pictures
 from harmonizer_training.progress import Progress
+from harmonizer_training.workers import in_parallel
 from sweep_core.errors import InputError
 from sweep_core.inference.bundle import Bundle
 from sweep_core.inference.detector import Detector
@@ -38,17 +42,16 @@ def evaluate(settings: EvaluationSettings, out: Path, progress: Progress | None 
     claim_folder(out, REPORT_FILE, (TABLE_FILE, _PICTURES), settings.sets)
     measured, backend = _search_parts(bundle, parts, settings, progress)
 
-    validation = {
-        name: one for name, one in measured.items() if name.endswith("/val") and len(one.person_scores)
-    }
-    threshold = best_threshold(list(validation.values()), settings.min_score) if validation else None
+    validation = {name: one for name, one in measured.items() if name.endswith("/val")}
+    threshold = best_threshold(list(validation.values()), settings.min_score, settings.false_alarms)
     report = Report(
         model=bundle.label,
         backend=backend,
         min_score=settings.min_score,
         scale=settings.scale,
         threshold=threshold or max(bundle.manifest.threshold, settings.min_score),
-        threshold_chosen_on=list(validation),
+        threshold_chosen_on=list(validation) if threshold else [],
+        allowance_per_megapixel=settings.false_alarms,
         saved=settings.save and not bundle.folder.resolve().is_relative_to(SHIPPED_FOLDER),
         results={},
     )
@@ -75,23 +78,23 @@ def evaluate(settings: EvaluationSettings, out: Path, progress: Progress | None 
 
 
 def _read_parts(settings: EvaluationSettings) -> Parts:
-    names = [root.resolve().name for root in settings.sets]
     parts: dict[str, list[LabelledImage]] = {}
     wanted = ("val", "test") if settings.test else ("val",)
-    for root, name, splits in zip(settings.sets, names, checked_sets(settings.sets), strict=True):
-        if not splits.keys() - {"train"}:
-            raise InputError(f"{root} has neither images/val nor images/test")
-        shown = name if names.count(name) == 1 else root.as_posix()
-        parts |= {f"{shown}/{split}": images for split, images in splits.items() if split in wanted}
+    checked = checked_sets(settings.sets, thermal=settings.sets if settings.thermal else ())
+    for root, name, splits in zip(settings.sets, set_names(settings.sets), checked, strict=True):
+        if not splits.keys() & wanted:
+            raise InputError(f"{root} has no {' or '.join(f'images/{split}' for split in wanted)}")
+        parts |= {f"{name}/{split}": images for split, images in splits.items() if split in wanted}
     for source in settings.empty:
         if source.exists():
-            paths = image_paths(source) if source.is_dir() else [source]
+            paths = find_pictures(source) if source.is_dir() else [source]
         else:
             paths = sorted(map(Path, glob.glob(str(source))))  # noqa: PTH207 (the pattern may be absolute)
         if not paths:
             raise InputError(f"{source}: no photos found")
         folder = source if source.is_dir() else source.parent
-        parts.setdefault(f"{folder.resolve().name}/empty", []).extend(map(without_people, paths))
+        images = in_parallel(lambda path: without_people(path, settings.thermal), paths)
+        parts.setdefault(f"{folder.resolve().name}/empty", []).extend(images)
     return parts
 
 

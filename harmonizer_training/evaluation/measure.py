@@ -3,26 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 from numpy.typing import NDArray
 
-from harmonizer_training.datasets.labelled import LabelledImage, read_image, read_split
+from harmonizer_training.datasets.labelled import LabelledImage
 from harmonizer_training.progress import Progress
 from sweep_core.inference.boxes import pairwise_iou
-from sweep_core.inference.bundle import Bundle
 from sweep_core.inference.detector import Detector
 from sweep_core.inference.look_ahead import look_ahead
+from sweep_core.inference.scales import scale_without_pose
 from sweep_core.records.detections import Detections
 
 MIN_SCORE = 0.01
 # A box this close puts the person in front of a responder, though COCO's measures would call it a miss.
 FOUND_IOU = 0.3
-# The F2 score: a miss costs as much as four false alarms.
-MISS_COST = 4
 _IOUS = np.array([FOUND_IOU, *np.linspace(0.5, 0.95, 10)])
 
 
@@ -49,10 +46,14 @@ class SearchedImage:
                 person_scores[free.argmax()], false[box] = self.found.scores[box], False
         return Matches(person_scores, self.found[false])
 
+    @property
+    def strays(self) -> Detections:
+        """The boxes that touch nobody. Unlike loose and repeated boxes, they do not multiply in a crowd."""
+        return self.found[~pairwise_iou(self.found.xyxy, self.truth.xyxy).any(axis=1)]
+
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    threshold: float
     recall: float
     false_alarms_per_frame: float
 
@@ -89,21 +90,22 @@ class Measurement:
     def false_scores(self) -> NDArray[np.float32]:
         return np.concatenate([image.matches.false.scores for image in self.images])
 
+    @cached_property
+    def _stray_scores(self) -> NDArray[np.float32]:
+        return np.concatenate([image.strays.scores for image in self.images])
+
+    def strays_per_megapixel(self, threshold: float) -> float:
+        megapixels = sum(image.truth.megapixels for image in self.images)
+        return int((self._stray_scores >= threshold).sum()) / megapixels
+
     def at(self, threshold: float, lengths_px: tuple[float, float] = (0, np.inf)) -> OperatingPoint:
         """Recall is that of the people from the first length up to the second."""
         scores = self.person_scores[self.sized(lengths_px)]
         recall = float((scores >= threshold).mean()) if len(scores) else np.nan
-        return OperatingPoint(
-            threshold, recall, int((self.false_scores >= threshold).sum()) / len(self.images)
-        )
+        return OperatingPoint(recall, int((self.false_scores >= threshold).sum()) / len(self.images))
 
     def sized(self, lengths_px: tuple[float, float]) -> NDArray[np.bool_]:
         return (self.person_lengths_px >= lengths_px[0]) & (self.person_lengths_px < lengths_px[1])
-
-    def f2(self, threshold: float) -> float:
-        found = int((self.person_scores >= threshold).sum())
-        wrong = MISS_COST * (len(self.person_scores) - found) + int((self.false_scores >= threshold).sum())
-        return (1 + MISS_COST) * found / max((1 + MISS_COST) * found + wrong, 1)
 
     @cached_property
     def _precisions(self) -> NDArray[np.float64]:
@@ -135,31 +137,19 @@ class Measurement:
         return np.asarray(scoring.eval["precision"][:, :, 0, 0, -1].mean(axis=1))
 
 
-def best_threshold(measurements: Sequence[Measurement], min_score: float = MIN_SCORE) -> float:
-    """The threshold with the best mean F2 score, so that a small set counts as much as a large one."""
-    thresholds = np.linspace(min_score, max(min_score, 0.95), 95).round(2).clip(0.01, 0.99).tolist()
-    scores = np.array([sum(one.f2(threshold) for one in measurements) for threshold in thresholds])
-    best = np.flatnonzero(scores == scores.max())
-    return float(thresholds[best[(len(best) - 1) // 2]])
-
-
-def measure(
-    bundle: Bundle, root: Path, split: str = "test", *, min_score: float = MIN_SCORE, scale: float = 1.0
-) -> Measurement:
-    images = read_split(root, split)
-    with Detector(bundle) as detector:
-        return search(detector, images, min_score, scale)
-
-
 def search(
     detector: Detector,
     images: Sequence[LabelledImage],
     min_score: float = MIN_SCORE,
-    scale: float = 1.0,
+    scale: float | None = None,
     progress: Progress | None = None,
 ) -> Measurement:
+    """With no `scale`, each image gets that at which a scan would search it."""
+
     def searched(image: LabelledImage) -> SearchedImage:
-        return SearchedImage(image, detector.detect(read_image(image.path), scale, min_score))
+        pixels = image.read()
+        enlargement = scale or scale_without_pose(pixels, image.spectrum, detector.bundle.manifest.person_px)
+        return SearchedImage(image, detector.detect(pixels, enlargement, min_score))
 
     results = []
     for result in look_ahead(searched, images, detector.backend.lanes):
@@ -173,7 +163,7 @@ def search_parts(
     detector: Detector,
     parts: Mapping[str, Sequence[LabelledImage]],
     min_score: float = MIN_SCORE,
-    scale: float = 1.0,
+    scale: float | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Measurement]:
     everything = [image for images in parts.values() for image in images]

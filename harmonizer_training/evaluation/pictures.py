@@ -1,6 +1,5 @@
 """Plots of recall against false alarms, and sheets of the people missed and the false alarms."""
 
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,18 +8,18 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from harmonizer_training.composites.files import Pixels
-from harmonizer_training.composites.sheets import write_sheet
-from harmonizer_training.datasets.labelled import read_image
+from harmonizer_training.datasets.labelled import LabelledImage
 from harmonizer_training.evaluation.measure import Measurement
 from harmonizer_training.evaluation.report import SIZES_PX
+from harmonizer_training.pictures.files import Pixels
+from harmonizer_training.pictures.sheets import write_sheet
 
 _COLUMNS = 12
 _MOST_TILES = 8 * _COLUMNS
 _TILE_PX = 128
 _TICKS = (0, 0.25, 0.5, 1, 2, 5, 10, 20, 50, 100, 300, 1000, 10_000)
 
-Marked = tuple[Path, NDArray[np.float32], float]
+Marked = tuple[LabelledImage, NDArray[np.float32], float]
 """An image, a box in it, and its score."""
 
 
@@ -52,7 +51,7 @@ def plot_recall(measurement: Measurement, threshold: float, min_score: float, ti
 def misses(measurement: Measurement, threshold: float) -> list[Marked]:
     """Largest first, as those are the least excusable."""
     missed = [
-        (image.truth.path, box, float(score))
+        (image.truth, box, float(score))
         for image in measurement.images
         for box, score in zip(image.truth.xyxy, image.matches.person_scores, strict=True)
         if score < threshold
@@ -63,7 +62,7 @@ def misses(measurement: Measurement, threshold: float) -> list[Marked]:
 def false_alarms(measurement: Measurement, threshold: float) -> list[Marked]:
     """Most confident first."""
     alarms = [
-        (image.truth.path, box, float(score))
+        (image.truth, box, float(score))
         for image in measurement.images
         for box, score in zip(image.matches.false.xyxy, image.matches.false.scores, strict=True)
         if score >= threshold
@@ -72,10 +71,14 @@ def false_alarms(measurement: Measurement, threshold: float) -> list[Marked]:
 
 
 def write_marked_sheet(marked: Sequence[Marked], path: Path) -> None:
-    read = functools.lru_cache(8)(read_image)
-    if marked:
-        tiles = [_tile(read(image), box, score) for image, box, score in marked[:_MOST_TILES]]
-        write_sheet(path, tiles, _COLUMNS, _TILE_PX)
+    shown, tiles = marked[:_MOST_TILES], {}
+    for image in {image.path: image for image, _, _ in shown}.values():
+        pixels = image.read()
+        for place, (source, box, score) in enumerate(shown):
+            if source.path == image.path:
+                tiles[place] = _tile(pixels, box, score)
+    if tiles:
+        write_sheet(path, [tiles[place] for place in sorted(tiles)], _COLUMNS, _TILE_PX)
 
 
 def _tile(image: Pixels, box: NDArray[np.float32], score: float) -> Pixels:

@@ -29,6 +29,8 @@ class Figures(BaseModel):
     ap50: float
     recall: float
     false_alarms_per_frame: float
+    strays_per_megapixel: float
+    """The false alarms that touch nobody."""
     by_size: dict[str, SizeFigures]
     three_fold: ThreeFold | None = None
 
@@ -42,6 +44,7 @@ class Figures(BaseModel):
             ap50=measurement.ap50,
             recall=point.recall,
             false_alarms_per_frame=point.false_alarms_per_frame,
+            strays_per_megapixel=measurement.strays_per_megapixel(threshold),
             by_size={
                 name: SizeFigures(people=count, recall=measurement.at(threshold, span).recall)
                 for name, span in SIZES_PX.items()
@@ -54,21 +57,35 @@ class Report(BaseModel):
     model: str
     backend: str
     min_score: float
-    scale: float
+    scale: float | None
     threshold: float
     threshold_chosen_on: list[str]
-    """Empty where no val split has people, and the bundle's own threshold stands."""
+    """Empty where nobody in a val split was found within the allowance, and the bundle's own stands."""
+    allowance_per_megapixel: float
     saved: bool
     results: dict[str, Figures]
 
     def markdown(self) -> str:
-        origin = (
-            f"chosen on {', '.join(self.threshold_chosen_on)}" if self.threshold_chosen_on else "the bundle's"
-        )
-        header = ["images", "frames", "people", "AP", "AP50", "recall", "false alarms a frame"]
+        within = f"within {self.allowance_per_megapixel:g} strays a megapixel"
+        origin = f"the bundle's, as it finds nobody in a val split {within}"
+        if self.threshold_chosen_on:
+            saved = ", and saved in the bundle" if self.saved else ""
+            origin = f"chosen on {', '.join(self.threshold_chosen_on)} {within}{saved}"
+        elif not any(name.endswith("/val") for name in self.results):
+            origin = "the bundle's, as there is no val split"
+        header = [
+            "images",
+            "frames",
+            "people",
+            "AP",
+            "AP50",
+            "recall",
+            "false alarms a frame",
+            "strays a megapixel",
+        ]
         rows = [header + [f"recall {size}" for size in SIZES_PX]]
         for name, one in self.results.items():
-            shares = (one.ap, one.ap50, one.recall, one.false_alarms_per_frame)
+            shares = (one.ap, one.ap50, one.recall, one.false_alarms_per_frame, one.strays_per_megapixel)
             sizes = (one.by_size[size].recall if size in one.by_size else math.nan for size in SIZES_PX)
             numbers = ("-" if math.isnan(value) else f"{value:.3f}" for value in (*shares, *sizes))
             rows.append([name.replace("|", r"\|"), str(one.frames), str(one.people), *numbers])
@@ -80,6 +97,5 @@ class Report(BaseModel):
             for name, one in self.results.items()
             if one.three_fold
         ]
-        saved = ", and saved in the bundle" if self.saved and self.threshold_chosen_on else ""
-        opening = f"Model {self.model} on {self.backend}. Threshold {self.threshold:g}: {origin}{saved}."
+        opening = f"Model {self.model} on {self.backend}. Threshold {self.threshold:g}: {origin}."
         return "\n".join([opening, "", *table, *folds]) + "\n"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from harmonizer_training.detector.settings import Settings
+from harmonizer_training.settings import Positive, Settings
 
 
 class EvaluationSettings(Settings):
@@ -20,6 +20,11 @@ class EvaluationSettings(Settings):
     save: bool = True
     """Write the threshold and the figures into the bundle, unless it is one that ships."""
     min_score: float = Field(0.01, gt=0, lt=1)
-    scale: float = Field(1.0, ge=0.05, le=8)
+    false_alarms: Positive = 5
+    """The threshold allows at most this many boxes on each megapixel of ground where nobody is."""
+    thermal: bool = False
+    """The images are thermal, though they have neither a camera's tags nor a sensor's size and greys."""
+    scale: float | None = Field(None, ge=0.05, le=8)
+    """Left out, as in a scan of frames with no pose."""
     backend: str = "auto"
     seed: int = Field(0, ge=0)

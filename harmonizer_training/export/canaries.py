@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from harmonizer_training.composites.drawn import draw_ground, draw_person
-from harmonizer_training.datasets.labelled import LabelledImage, read_image
+from harmonizer_training.datasets.labelled import LabelledImage
 from sweep_core.inference.bundle import (
     CANARY_FILES,
     CANARY_MARGIN,
@@ -101,5 +101,5 @@ def _windows(images: Sequence[LabelledImage], side_px: int) -> Iterator[Candidat
         farthest = np.maximum(np.array([image.width, image.height]) - side_px, 0)
         # On the network's own grid, so that the person looks to it as in the whole image.
         left, top = ((box[:2] + box[2:] - side_px) / 2).clip(0, farthest).astype(int) // 32 * 32
-        window = read_image(image.path)[top : top + side_px + 32, left : left + side_px + 32]
+        window = image.read()[top : top + side_px + 32, left : left + side_px + 32]
         yield window, tuple(round(side, 1) for side in (box - (left, top, left, top)).tolist())

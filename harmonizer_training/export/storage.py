@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from pydantic import ValidationError
 
 from harmonizer_training.export.graph import Graph
 from sweep_core.errors import InputError
 from sweep_core.inference.bundle import (
     CANARY_FILES,
+    HASHED_FILES,
     MANIFEST_FILE,
     NETWORK_FILE,
     VARIANT_FILES,
@@ -18,6 +20,15 @@ from sweep_core.inference.bundle import (
     Bundle,
     Manifest,
 )
+
+
+def holds_bundle(folder: Path) -> bool:
+    """Whole or damaged. Many other programs also call a file manifest.json."""
+    try:
+        manifest = Manifest.model_validate_json((folder / MANIFEST_FILE).read_text("utf-8-sig", "replace"))
+    except (OSError, ValidationError):
+        return False
+    return "sha256" in manifest.model_fields_set
 
 
 def write_bundle(
@@ -29,14 +40,12 @@ def write_bundle(
     """Replaces an earlier bundle in the folder, but never a file of the same name that is somebody else's."""
     if folder.is_file():
         raise InputError(f"{folder} is a file; a bundle is a folder")
-    for name in (NETWORK_FILE, WEIGHTS_FILE):
-        if (folder / name).exists() and not (folder / MANIFEST_FILE).exists():
-            raise InputError(
-                f"{folder / name} is not part of a bundle and would be lost; choose another folder"
-            )
-    folder.mkdir(parents=True, exist_ok=True)
-    # Sealed first as well, so that a kill leaves a folder that is known as a damaged bundle.
-    if not (folder / MANIFEST_FILE).exists():
+    if not holds_bundle(folder):
+        for path in (folder / name for name in (MANIFEST_FILE, *HASHED_FILES)):
+            if path.exists():
+                raise InputError(f"{path} is not part of a bundle and would be lost; choose another folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        # Sealed first as well, so that a kill leaves a folder that is known as a damaged bundle.
         Bundle.seal(folder, manifest)
     for name in (*VARIANT_FILES, *CANARY_FILES):
         (folder / name).unlink(missing_ok=True)

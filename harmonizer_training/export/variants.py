@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from harmonizer_training.datasets.labelled import LabelledImage, read_image
+from harmonizer_training.datasets.labelled import LabelledImage
 from harmonizer_training.evaluation.measure import search
 from harmonizer_training.export.calibration import Pictures
 from harmonizer_training.export.gpu_precisions import in_half_precision, in_tensorrt_int8
@@ -114,7 +114,7 @@ def _calibration_pictures(bundle: Bundle, images: Sequence[LabelledImage]) -> Pi
         image = images[index]
         box = random.choice(image.xyxy) if len(image.xyxy) else np.array([0, 0, image.width, image.height])
         left, top = np.maximum((box[:2] + box[2:] - (width, height)) // 2, 0).astype(int)
-        window = read_image(image.path)[top : top + height, left : left + width]
+        window = image.read()[top : top + height, left : left + width]
         lacking = (0, height - window.shape[0]), (0, width - window.shape[1]), (0, 0)
         pictures.append(np.pad(window, lacking, "symmetric")[None])
     return pictures

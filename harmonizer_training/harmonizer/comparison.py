@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from harmonizer_training.composites.files import Pixels
 from harmonizer_training.composites.folder import person_boxes
-from harmonizer_training.composites.sheets import write_sheet
+from harmonizer_training.pictures.files import Pixels
+from harmonizer_training.pictures.sheets import write_sheet
 
 SHEET_PEOPLE = 20
 

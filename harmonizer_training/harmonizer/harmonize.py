@@ -8,7 +8,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from harmonizer_training.composites.files import Pixels, read_mask, write_picture
 from harmonizer_training.composites.folder import (
     SHEET,
     Composite,
@@ -17,11 +16,12 @@ from harmonizer_training.composites.folder import (
     read_manifest,
     start_set,
 )
-from harmonizer_training.composites.workers import in_parallel
-from harmonizer_training.datasets.labelled import read_image, refuse
+from harmonizer_training.faults import refuse
 from harmonizer_training.harmonizer.comparison import SHEET_PEOPLE, write_comparison
 from harmonizer_training.harmonizer.settings import HarmonizeSettings
+from harmonizer_training.pictures.files import Pixels, read_image, read_mask, write_picture
 from harmonizer_training.progress import Progress
+from harmonizer_training.workers import in_parallel
 from sweep_core.errors import InputError
 
 Method = Callable[[Pixels, Pixels, Pixels], Pixels]
@@ -89,7 +89,7 @@ def _choose_method(settings: HarmonizeSettings, folder: Path | None) -> Method:
     if folder is None:
         raise InputError("name a trained harmonizer, or choose blending")
     # Blending needs no torch.
-    from harmonizer_training.detector.hardware import choose_device
+    from harmonizer_training.devices import choose_device
     from harmonizer_training.harmonizer.model import Harmonizer
 
     harmonizer = Harmonizer.open(folder, choose_device(settings.device))

@@ -8,11 +8,11 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from harmonizer_training.composites.files import Pixels
 from harmonizer_training.composites.folder import person_boxes
 from harmonizer_training.harmonizer.generator import Generator
 from harmonizer_training.harmonizer.settings import HarmonizerSettings
 from harmonizer_training.harmonizer.windows import Window, image_tensor, mask_tensor, to_pictures
+from harmonizer_training.pictures.files import Pixels
 from sweep_core.errors import InputError
 from sweep_core.files import move_over
 

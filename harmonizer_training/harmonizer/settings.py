@@ -1,14 +1,13 @@
 """What `train harmonizer` and `train harmonize` can be told. Importable without torch."""
 
-from typing import Annotated, Literal, get_args
+from typing import Literal, get_args
 
 from pydantic import Field, model_validator
 
-from harmonizer_training.detector.settings import Positive, Settings
+from harmonizer_training.settings import Device, Positive, Settings
 
 Term = Literal["background", "content", "style", "global", "local", "smoothness"]
 Attention = Literal["pixel_attention", "channel_attention"]
-Device = Literal["auto", "cpu", "cuda"]
 
 TERM_WEIGHTS: dict[Term, float] = {
     "background": 100,
@@ -36,7 +35,7 @@ class HarmonizerSettings(Settings):
         "timm/vgg16.tv_in1k", description='Hugging Face name, .safetensors file or "random".'
     )
     without: list[Term | Attention] = Field([], description="Parts to switch off.")
-    weights: dict[Term, Annotated[float, Field(gt=0)]] = Field({}, description="Changes to TERM_WEIGHTS.")
+    weights: dict[Term, Positive] = Field({}, description="Changes to TERM_WEIGHTS.")
     seed: int = Field(0, ge=0)
     device: Device = "auto"
 

@@ -10,21 +10,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from harmonizer_training.composites.folder import (
-    Composite,
-    claim_folder,
-    list_composites,
-    person_boxes,
-    read_manifest,
-)
-from harmonizer_training.composites.workers import in_parallel
-from harmonizer_training.detector.hardware import choose_device
+from harmonizer_training.composites.folder import Composite, list_composites, person_boxes, read_manifest
+from harmonizer_training.devices import choose_device
 from harmonizer_training.harmonizer.comparison import SHEET_PEOPLE, write_comparison
 from harmonizer_training.harmonizer.losses import Losses
 from harmonizer_training.harmonizer.model import MANIFEST, WEIGHTS, Harmonizer
 from harmonizer_training.harmonizer.settings import HarmonizerSettings
 from harmonizer_training.harmonizer.windows import Batch, Window, image_tensor, mask_tensor
+from harmonizer_training.output_folders import claim_folder
 from harmonizer_training.progress import Progress
+from harmonizer_training.workers import in_parallel
 from sweep_core.errors import InputError, SkysweepError
 
 SHEETS = "sheets"

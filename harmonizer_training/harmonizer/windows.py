@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from harmonizer_training.composites.files import Pixels
 from harmonizer_training.harmonizer.settings import STRIDE_PX
+from harmonizer_training.pictures.files import Pixels
 
 MAX_CONTEXT_PX = 60
 # Sixty pixels round a person ten long would leave the local losses looking at ground alone.

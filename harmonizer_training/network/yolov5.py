@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from harmonizer_training.network.blocks import C3, SPPF, Conv, Head
 from harmonizer_training.network.resnet import resnet_stages
-from harmonizer_training.network_parts import Part
+from harmonizer_training.settings import Frozen
 
 Backbone = Literal["yolov5", "resnet18"]
 
@@ -66,7 +66,7 @@ class Network(nn.Module):
     def head(self) -> Head:
         return cast(Head, self.model[HEAD_LAYER])
 
-    def layers_of(self, part: Part) -> list[nn.Module]:
+    def layers_of(self, part: Frozen) -> list[nn.Module]:
         """`stem` is the first layer, and `early` the backbone as far as stride 4."""
         count = {
             "none": 0,

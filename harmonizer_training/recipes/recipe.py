@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 import tomli
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from harmonizer_training.detector.settings import Settings
 from harmonizer_training.recipes.stages import KINDS
+from harmonizer_training.settings import Settings
 from sweep_core.errors import InputError
 from sweep_core.inference.library import SHIPPED_FOLDER, STARTER
 

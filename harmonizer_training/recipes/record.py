@@ -8,10 +8,11 @@ from pydantic import ValidationError
 
 from harmonizer_training.adaptation.settings import Materials
 from harmonizer_training.composites.settings import ComposeSettings
-from harmonizer_training.datasets.labelled import has_split
-from harmonizer_training.detector.settings import DetectorSettings, Settings
+from harmonizer_training.datasets.layout import has_split
+from harmonizer_training.detector.settings import DetectorSettings
 from harmonizer_training.evaluation.settings import EvaluationSettings
 from harmonizer_training.recipes.recipe import Recipe
+from harmonizer_training.settings import Settings
 from sweep_core.errors import InputError
 
 RECORD_FILE = "run.json"

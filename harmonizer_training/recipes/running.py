@@ -3,13 +3,13 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harmonizer_training.datasets.checks import checked_sets
-from harmonizer_training.datasets.labelled import refuse
 from harmonizer_training.detector.settings import DetectorSettings
 from harmonizer_training.evaluation.settings import EvaluationSettings
+from harmonizer_training.faults import refuse
 from harmonizer_training.progress import shown
 from harmonizer_training.recipes.recipe import Input, Recipe, Stage
 from harmonizer_training.recipes.record import write_record
@@ -25,7 +25,8 @@ def stages_to_run(recipe: Recipe) -> list[tuple[Stage, str]]:
     digests = {name: _content_digest(_location(entry)) for name, entry in recipe.inputs.items()}
     pending: list[tuple[Stage, str]] = []
     for stage in recipe.stages:
-        named = [_content_digest(path) for path in _own_sets(recipe, stage)]
+        # A recipe may also name its data in place, without declaring it as an input.
+        named = map(_content_digest, _not_made_by(recipe, _paths_in(stage.settings.model_dump())))
         digest = derived_id(
             stage.settings.model_dump_json(), *named, *(digests[use] for use in sorted(stage.uses))
         )
@@ -33,7 +34,8 @@ def stages_to_run(recipe: Recipe) -> list[tuple[Stage, str]]:
         done = stage.folder.is_dir() and _stamp(stage).is_file() and _stamp(stage).read_text() == digest
         if not done or any(earlier.name in stage.uses for earlier, _ in pending):
             pending.append((stage, digest))
-    checked_sets(sorted({path for stage, _ in pending for path in _own_sets(recipe, stage)}))
+    sets = {path for stage, _ in pending for path in _labelled_sets(stage)}
+    checked_sets(_not_made_by(recipe, sorted(sets)))
     return pending
 
 
@@ -81,13 +83,22 @@ def _missing(name: str, entry: Input) -> Iterator[str]:
         yield f"input {name} is not at {entry.path}: get it ({entry.source}) or give --input {name}=PATH"
 
 
-def _own_sets(recipe: Recipe, stage: Stage) -> list[Path]:
-    """The labelled sets that a stage reads and no stage makes."""
+def _labelled_sets(stage: Stage) -> list[Path]:
     if isinstance(stage.settings, DetectorSettings):
-        paths = [entry.path for entry in stage.settings.sets]
-    else:
-        paths = stage.settings.sets if isinstance(stage.settings, EvaluationSettings) else []
-    return [path for path in paths if not any(path.is_relative_to(other.folder) for other in recipe.stages)]
+        return [entry.path for entry in stage.settings.sets]
+    return stage.settings.sets if isinstance(stage.settings, EvaluationSettings) else []
+
+
+def _paths_in(value: object) -> Iterator[Path]:
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _paths_in(item)
+
+
+def _not_made_by(recipe: Recipe, paths: Iterable[Path]) -> list[Path]:
+    return [path for path in paths if not any(path.is_relative_to(stage.folder) for stage in recipe.stages)]
 
 
 def _content_digest(path: Path) -> str:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from harmonizer_training.composites.compose import compose
 from harmonizer_training.composites.drawn import draw_inputs
 from harmonizer_training.composites.settings import ComposeSettings
-from harmonizer_training.detector.settings import DetectorSettings, Settings
+from harmonizer_training.detector.settings import DetectorSettings
 from harmonizer_training.detector.training import train_detector
 from harmonizer_training.evaluation.evaluate import evaluate
 from harmonizer_training.evaluation.settings import EvaluationSettings
@@ -18,6 +18,7 @@ from harmonizer_training.harmonizer.harmonize import harmonize
 from harmonizer_training.harmonizer.settings import HarmonizerSettings, HarmonizeSettings
 from harmonizer_training.harmonizer.training import train_harmonizer
 from harmonizer_training.progress import Progress
+from harmonizer_training.settings import Settings
 
 
 class _Draw(Settings):

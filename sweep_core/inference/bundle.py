@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
@@ -22,6 +22,7 @@ WEIGHTS_FILE = "weights.safetensors"
 INPUT_NAME = "images"
 OUTPUT_NAME = "boxes"
 
+ModelName = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]*$")]
 Variant = Literal["fp16", "int8-cpu", "int8-tensorrt"]
 """A quicker copy of the network, which a bundle holds only if it passed a check against the original."""
 
@@ -71,7 +72,7 @@ class Manifest(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     format_version: Literal[1] = 1
-    name: str = Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]*$")
+    name: ModelName
     input: NetworkInput = NetworkInput()
     spectra: tuple[Spectrum, ...] = Field(default=("colour",), min_length=1)
     person_px: float = Field(default=48, ge=8, le=512)

@@ -9,11 +9,11 @@ from support.composites import CLEAR_AIR, coco, contents, small_set, small_setti
 from harmonizer_training.composites.backgrounds import Background, load_ground
 from harmonizer_training.composites.compose import compose
 from harmonizer_training.composites.drawn import draw_inputs
-from harmonizer_training.composites.files import read_mask, write_picture
 from harmonizer_training.composites.folder import list_composites, read_manifest
 from harmonizer_training.composites.posing import Figure, light
 from harmonizer_training.datasets.checks import checked_sets
-from harmonizer_training.datasets.labelled import read_image, read_split
+from harmonizer_training.datasets.labelled import read_split
+from harmonizer_training.pictures.files import read_image, read_mask, write_picture
 from sweep_core.errors import InputError
 
 SPLITS = {"train": 150, "val": 12, "test": 12}

@@ -8,10 +8,9 @@ from PIL import Image
 from harmonizer_training.composites.classes import LIP_CLASSES, Part
 from harmonizer_training.composites.cutouts import GROUP_PARTS, screen_photo
 from harmonizer_training.composites.drawn import draw_inputs
-from harmonizer_training.composites.files import read_mask, write_picture
 from harmonizer_training.composites.parsing import list_parsing_set
 from harmonizer_training.composites.posing import pose
-from harmonizer_training.datasets.labelled import read_image
+from harmonizer_training.pictures.files import read_image, read_mask, write_picture
 from sweep_core.errors import InputError
 
 CLASS = {name: number for number, name in enumerate(LIP_CLASSES.split())}

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support.labelled_sets import write_red_set
+from support.labelled_sets import write_labelled, write_red_set
 
 from harmonizer_training.datasets.checks import checked_sets
 from harmonizer_training.datasets.labelled import read_split
@@ -48,6 +48,7 @@ def test_labels_as_other_tools_save_them_read_the_same(root):
         b"\xef\xbb\xbf" + (path.read_bytes() * 2).replace(b" ", b"\t").replace(b"\n", b" \r\n\r\n")
     )
     (root / "labels/train/classes.txt").write_text("person\n")
+    path.rename(path.with_suffix(".TXT"))
     (root / "images/train/._train0.png").write_bytes(b"resource fork")
     (root / "images/train/train0.png").rename(root / "images/train/train0.PNG")
     np.testing.assert_array_equal(read_split(root, "train")[0].xyxy, expected)
@@ -98,3 +99,35 @@ def test_a_set_with_nobody_or_no_train_split_is_refused(root, tmp_path):
         path.write_text("")
     assert "no person" in fault(root)
     assert "no train split" in fault(tmp_path / "nowhere")
+
+
+def test_a_set_as_roboflow_exports_it_reads_the_same(root, tmp_path):
+    for split, name in (("train", "train"), ("val", "valid"), ("test", "Test")):
+        for kind in ("images", "labels"):
+            shutil.copytree(root / kind / split, tmp_path / "export" / name / kind)
+    usual, exported = (
+        {split: [image.xyxy.tolist() for image in images] for split, images in checked_sets([one])[0].items()}
+        for one in (root, tmp_path / "export")
+    )
+    assert exported == usual and len(usual) == 3
+    shutil.copytree(root / "images/val", root / "images/valid")
+    assert "could each be the val split" in fault(root)
+
+
+def test_a_jpeg_that_was_cut_short_is_not_learnt_as_grey_ground(root):
+    path = root / "images/train/train0.png"
+    jpeg = cv2.imencode(".jpg", cv2.imread(str(path)))[1].tobytes()
+    path.write_bytes(jpeg[: len(jpeg) // 2] + b"\xff\xd9")
+    assert "train0.png: the image is damaged" in fault(root)
+
+
+def test_thermal_images_are_read_as_a_scan_shows_them_to_the_model(tmp_path):
+    counts = np.tile(np.linspace(7400, 7600, 160), (128, 1)).astype(np.uint16)
+    counts[40:60, 30:40] = 7900
+    iron = cv2.applyColorMap(((counts - 7400) // 2).astype(np.uint8), cv2.COLORMAP_INFERNO)
+    for name, image in (("radiometric", counts), ("iron", iron)):
+        write_labelled(tmp_path / name, "train", "a", image, [(30, 40, 40, 60)])
+        (splits,) = checked_sets([tmp_path / name], thermal=[tmp_path / "iron"])
+        pixels = splits["train"][0].read()
+        assert not np.ptp(pixels, axis=2).any()
+        assert pixels[50, 35, 0] > pixels[50, 20, 0] + 150

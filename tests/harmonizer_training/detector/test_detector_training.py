@@ -13,15 +13,17 @@ from safetensors.torch import load_file, save_file
 from support.cli import SKYSWEEP, refusal
 from support.labelled_sets import write_red_set
 
+from harmonizer_training.datasets.labelled import read_split
 from harmonizer_training.detector.loss import detection_loss
 from harmonizer_training.detector.outputs import snapshots_of, work_folder
 from harmonizer_training.detector.settings import DetectorSettings, TrainingSet
 from harmonizer_training.detector.start import starting_point
 from harmonizer_training.detector.training import train_detector
-from harmonizer_training.evaluation.measure import measure
+from harmonizer_training.evaluation.measure import search
 from harmonizer_training.network import Network, save_weights
 from sweep_core.errors import InputError
 from sweep_core.inference.bundle import Bundle
+from sweep_core.inference.detector import Detector
 
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
 
@@ -69,7 +71,8 @@ def test_it_learns_to_find_people_and_the_bundle_finds_them(red_set, tmp_path):
     settings = quick(
         red_set, size="n", steps=90, batch=4, mosaic_px=96, learning_rate=0.004, background_share=0.1
     )
-    assert measure(train_detector(settings, tmp_path / "out"), red_set).ap50 > 0.5
+    with Detector(train_detector(settings, tmp_path / "out")) as detector:
+        assert search(detector, read_split(red_set, "test")).ap50 > 0.5
 
 
 def test_a_killed_run_resumes_to_the_same_weights_as_an_unbroken_one(red_set, weights, tmp_path):

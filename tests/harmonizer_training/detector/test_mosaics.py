@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from support.labelled_sets import write_red_set
 
-from harmonizer_training.datasets.labelled import read_image, read_split
+from harmonizer_training.datasets.labelled import read_split
 from harmonizer_training.detector import mosaics
 from harmonizer_training.detector.mosaics import MosaicMaker, Spot
 from harmonizer_training.detector.settings import DetectorSettings, TrainingSet
+from harmonizer_training.pictures.files import read_image
 
 
 @pytest.fixture(scope="module")

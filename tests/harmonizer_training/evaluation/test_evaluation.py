@@ -6,11 +6,12 @@ import pytest
 from support.detectors import red_blob_detector
 from support.labelled_sets import write_labelled
 
-from harmonizer_training.datasets.labelled import LabelledImage
+from harmonizer_training.datasets.labelled import LabelledImage, read_split
 from harmonizer_training.evaluation import evaluate as evaluation
 from harmonizer_training.evaluation.folds import three_fold
-from harmonizer_training.evaluation.measure import Measurement, SearchedImage, best_threshold
+from harmonizer_training.evaluation.measure import Measurement, SearchedImage, search
 from harmonizer_training.evaluation.settings import EvaluationSettings
+from harmonizer_training.evaluation.threshold import best_threshold
 from sweep_core.errors import InputError
 from sweep_core.inference.bundle import Bundle, Manifest
 from sweep_core.records.detections import Detections
@@ -19,7 +20,7 @@ SMALL, LARGE, ELSEWHERE = (10, 10, 20, 22), (50, 50, 90, 120), (200, 200, 220, 2
 
 
 def searched(people, *scored_boxes):
-    truth = LabelledImage(Path(), 300, 300, np.float32(people).reshape(-1, 4), np.zeros((32, 32)), False)
+    truth = LabelledImage(Path(), 1000, 1000, np.float32(people).reshape(-1, 4), np.zeros((32, 32)), False)
     boxes, scores = [box for box, _ in scored_boxes], [score for _, score in scored_boxes]
     return SearchedImage(truth, Detections(np.float32(boxes).reshape(-1, 4), np.float32(scores)))
 
@@ -39,10 +40,42 @@ def test_finding_nothing_scores_zero():
     assert Measurement([searched([SMALL])]).ap50 == 0
 
 
-@pytest.mark.parametrize(("false_alarms", "faint_person_kept"), [(3, True), (30, False)])
-def test_the_threshold_accepts_a_few_false_alarms_to_find_one_more_person(false_alarms, faint_person_kept):
-    boxes = [(LARGE, 0.9), *[(ELSEWHERE, 0.5)] * false_alarms, (SMALL, 0.3)]
-    assert (best_threshold([Measurement([searched([SMALL, LARGE], *boxes)])]) <= 0.3) == faint_person_kept
+def site(people, strays):
+    """A megapixel on which half the people score 0.9 and half 0.3, and each stray 0.5."""
+    boxes = [(10 * n, 500, 10 * n + 8, 520) for n in range(people)]
+    scored = [(box, 0.9 if n < people / 2 else 0.3) for n, box in enumerate(boxes)]
+    return Measurement(
+        [searched(boxes, *sorted([*scored, *[(ELSEWHERE, 0.5)] * strays], key=lambda b: -b[1]))]
+    )
+
+
+@pytest.mark.parametrize("people", [2, 90])
+@pytest.mark.parametrize(("strays", "faint_people_kept"), [(5, True), (6, False)])
+def test_the_threshold_keeps_to_its_allowance_however_crowded_the_set(people, strays, faint_people_kept):
+    assert (best_threshold([site(people, strays)], 0.01, 5) <= 0.3) == faint_people_kept
+
+
+def test_the_allowance_is_not_spent_on_next_to_nothing():
+    sure = searched([LARGE], (LARGE, 0.9))
+    faint = searched([SMALL], *[(ELSEWHERE, 0.5)] * 400, (SMALL, 0.3))
+    assert best_threshold([Measurement([sure] * 99 + [faint])], 0.01, 5) > 0.5
+
+
+def test_a_val_split_of_empty_ground_counts_and_a_model_that_floods_it_gets_no_threshold():
+    def ground(score):
+        return Measurement([searched([], *[(ELSEWHERE, score)] * 20)])
+
+    assert best_threshold([site(2, 0), ground(0.5)], 0.01, 5) > 0.5
+    assert best_threshold([site(2, 0), ground(0.99)], 0.01, 5) is None
+    assert best_threshold([ground(0.5)], 0.01, 5) is None
+
+
+def test_a_thermal_frame_is_enlarged_as_in_a_scan_and_a_colour_one_is_not(tmp_path):
+    for name, colour in (("colour", (40, 90, 60)), ("thermal", 70)):
+        write_labelled(tmp_path, "val", name, np.full((512, 640, 3), colour, np.uint8), [])
+    with red_blob_detector(tile_px=2048, person_px=64) as detector:
+        search(detector, read_split(tmp_path, "val"))
+        assert sorted(detector.backend.shapes) == [(512, 640), (1024, 1280)]
 
 
 def test_three_fold_never_tests_on_the_third_that_chose():

@@ -143,12 +143,13 @@ def test_other_networks_are_refused_with_the_cause(tmp_path):
         imported(written_onnx(tmp_path, TinyYolov8(classes=2), names=["cat", "dog"]))
 
 
-def test_a_users_own_file_is_never_overwritten(tmp_path):
+@pytest.mark.parametrize("name", ["model.onnx", "manifest.json"])
+def test_a_users_own_file_is_never_overwritten(tmp_path, name):
     (tmp_path / "bundle").mkdir()
-    (tmp_path / "bundle/model.onnx").write_bytes(b"mine")
+    (tmp_path / "bundle" / name).write_text('{"name": "mine"}')
     with pytest.raises(InputError, match="would be lost"):
         imported(written_onnx(tmp_path, TinyYolov8(classes=1)))
-    assert (tmp_path / "bundle/model.onnx").read_bytes() == b"mine"
+    assert (tmp_path / "bundle" / name).read_text() == '{"name": "mine"}'
 
 
 def test_a_compact_bundle_is_half_the_size_and_finds_the_same(coco, coco_bundle, tmp_path):

@@ -11,13 +11,14 @@ from support.composites import CLEAR_AIR, coco, contents, small_set
 
 from harmonizer_training.composites.drawn import draw_inputs
 from harmonizer_training.composites.folder import list_composites
-from harmonizer_training.datasets.labelled import read_image, read_split
+from harmonizer_training.datasets.labelled import read_split
 from harmonizer_training.harmonizer.critics import VggFeatures
 from harmonizer_training.harmonizer.generator import ChannelAttention, Generator, PixelAttention
 from harmonizer_training.harmonizer.harmonize import blend, harmonize
 from harmonizer_training.harmonizer.model import Harmonizer
 from harmonizer_training.harmonizer.settings import HarmonizerSettings, HarmonizeSettings, Term
 from harmonizer_training.harmonizer.training import Learner, load_batch, train_harmonizer
+from harmonizer_training.pictures.files import read_image
 from sweep_core.errors import InputError, SkysweepError
 
 CPU = torch.device("cpu")

@@ -3,6 +3,7 @@ import re
 import pytest
 from support.labelled_sets import write_red_set
 
+from harmonizer_training.composites.drawn import draw_inputs
 from harmonizer_training.recipes.recipe import SHIPPED, read_recipe
 from harmonizer_training.recipes.running import run_recipe, stages_to_run
 from sweep_core.errors import InputError
@@ -83,3 +84,13 @@ def test_a_faulty_recipe_is_refused_with_the_cause(old, new, named, tmp_path):
     with pytest.raises(InputError, match=named):
         run_recipe(recipe_of(OWN_DATA.replace(old, new), tmp_path))
     assert not (tmp_path / "run").exists()
+
+
+def test_a_stage_runs_again_when_files_that_it_names_in_place_have_changed(tmp_path):
+    people, grounds = draw_inputs(tmp_path / "drawn", people=2, backgrounds=2)
+    stage = f"kind = 'compose'\npeople = ['{people}']\nbackgrounds = ['{grounds}']\nimages.train = 1"
+    recipe = recipe_of(f"[stages.composites]\n{stage}", tmp_path)
+    run_recipe(recipe)
+    assert pending(recipe) == []
+    (grounds / "ground_001.jpg").unlink()
+    assert pending(recipe) == ["composites"]

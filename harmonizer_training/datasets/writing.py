@@ -10,7 +10,7 @@ from sweep_core.records.base import Box
 
 
 @dataclass(frozen=True)
-class LabelledImage:
+class ImageLabels:
     file_name: str
     width: int
     height: int
@@ -19,7 +19,7 @@ class LabelledImage:
     about_boxes: list[dict[str, Any]] | None = None
 
 
-def write_labels(folder: Path, split: str, images: Sequence[LabelledImage]) -> None:
+def write_labels(folder: Path, split: str, images: Sequence[ImageLabels]) -> None:
     text_folder = folder / "labels" / split
     text_folder.mkdir(parents=True, exist_ok=True)
     records: list[dict[str, Any]] = []

@@ -1,5 +1,6 @@
-"""Finds, reads and writes the pictures that composites are made from and stored as."""
+"""Finds, reads and writes pictures."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,45 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from harmonizer_training.datasets.labelled import image_paths
 from sweep_core.errors import InputError
+from sweep_core.formats.pictures.photo_file import read_picture
+from sweep_core.formats.pictures.thermal import white_hot
+from sweep_core.records.camera import Spectrum
 
 Pixels = NDArray[Any]
+_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+
+
+def find_files(folder: Path, suffixes: Container[str]) -> list[Path]:
+    """At any depth, without the hidden ones that macOS and editors leave."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in suffixes
+        and not any(part.startswith(".") for part in path.parts[len(folder.parts) :])
+    )
 
 
 def find_pictures(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    return image_paths(folder)
+    return find_files(folder, _SUFFIXES)
+
+
+def read_as_scanned(path: Path, thermal: bool = False) -> tuple[Pixels, Spectrum]:
+    """Upright, and white-hot if it is thermal: a model must learn from the pixels that it will be shown.
+
+    `thermal` is for files that do not say so themselves.
+    """
+    try:
+        image, spectrum = read_picture(path)
+        return (white_hot(image), "thermal") if thermal and spectrum == "colour" else (image, spectrum)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def read_image(path: Path) -> Pixels:
+    return read_as_scanned(path)[0]
 
 
 def read_mask(path: Path) -> Pixels:

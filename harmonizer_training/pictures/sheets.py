@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from harmonizer_training.composites.files import Pixels, write_picture
+from harmonizer_training.pictures.files import Pixels, write_picture
 
 _GAP_PX = 2
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
-from harmonizer_training.datasets.labelled import refuse
+from harmonizer_training.faults import refuse
 from harmonizer_training.progress import Progress
 from sweep_core.errors import InputError
 
@@ -17,35 +17,36 @@ Result = TypeVar("Result")
 _ITEMS_WORTH_A_PROCESS = 2
 
 
+def attempt_all(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> tuple[list[Result], list[str]]:
+    """On threads, for work that is mostly inside OpenCV: the results in order, and why any are missing."""
+    results, faults = [], []
+    pool = ThreadPoolExecutor(workers or usable_cores())
+    try:
+        for done, attempt in enumerate([pool.submit(work, item) for item in items], 1):
+            try:
+                results.append(attempt.result())
+            except InputError as error:
+                faults.append(str(error))
+            if progress:
+                progress(done, len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results, faults
+
+
 def in_parallel(
     work: Callable[[Item], Result],
     items: Sequence[Item],
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> list[Result]:
-    """On threads, for work that is mostly inside OpenCV.
-
-    Results come in the items' order. Unusable inputs are all found, then refused together.
-    """
-
-    def attempt(item: Item) -> Result | InputError:
-        try:
-            return work(item)
-        except InputError as error:
-            return error
-
-    results, faults = [], []
-    pool = ThreadPoolExecutor(workers or _usable_cores())
-    try:
-        for done, result in enumerate(pool.map(attempt, items), 1):
-            if isinstance(result, InputError):
-                faults.append(str(result))
-            else:
-                results.append(result)
-            if progress:
-                progress(done, len(items))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    """Unusable inputs are all found, then refused together."""
+    results, faults = attempt_all(work, items, workers, progress)
     refuse(faults)
     return results
 
@@ -54,7 +55,7 @@ def in_processes(
     work: Callable[[Item], Result], items: Sequence[Item], workers: int | None = None
 ) -> Iterator[Result]:
     """For work that is mostly Python. Results come in the items' order."""
-    workers = min(workers or _usable_cores(), len(items) // _ITEMS_WORTH_A_PROCESS)
+    workers = min(workers or usable_cores(), len(items) // _ITEMS_WORTH_A_PROCESS)
     if workers < 2:
         yield from map(work, items)
         return
@@ -72,5 +73,5 @@ def _prepare_worker() -> None:
     np.empty(30 * 2**20, np.uint8)
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return max(1, cv2.getNumberOfCPUs())  # unlike os.cpu_count, it heeds a container's quota

@@ -1,0 +1,1 @@
+"""Picture files and contact sheets, as every stage reads and writes them."""
