@@ -2,15 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from sweep_core.errors import InputError
 from sweep_core.formats.pictures.photo_file import read_picture
 from sweep_core.formats.pictures.suffixes import PHOTO_SUFFIXES
+from sweep_core.inference.look_ahead import look_ahead
 from sweep_core.records.frame import Image
 
 FOLDER_FRAMES_PER_S = 10.0
+DECODING_LANES = 2
+
+Skip = Callable[[str], None]
+"""Is told of each file or stretch of video that cannot be read."""
 
 
 def numbered_pictures(folder: Path) -> list[Path]:
@@ -38,12 +44,20 @@ def clip_frames(path: Path) -> Iterator[tuple[str, float, Image] | str]:
 
     A video's stems are its frame numbers, from 0.
     """
+    return look_ahead(_decoded, _undecoded(path), DECODING_LANES)
+
+
+def _decoded(item: tuple[str, float, Callable[[], Image]] | str) -> tuple[str, float, Image] | str:
+    try:
+        return item if isinstance(item, str) else (item[0], item[1], item[2]())
+    except InputError as error:
+        return str(error)
+
+
+def _undecoded(path: Path) -> Iterator[tuple[str, float, Callable[[], Image]] | str]:
     if path.is_dir():
         for index, picture in enumerate(numbered_pictures(path)):
-            try:
-                yield picture.stem, index / FOLDER_FRAMES_PER_S, read_named(picture)
-            except InputError as error:
-                yield str(error)
+            yield picture.stem, index / FOLDER_FRAMES_PER_S, partial(read_named, picture)
         return
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
@@ -53,6 +67,10 @@ def clip_frames(path: Path) -> Iterator[tuple[str, float, Image] | str]:
 
     try:
         for item in VideoFile(path).frames():
-            yield f"{path}: {item}" if isinstance(item, str) else (f"{item[0]:06}", item[1], upright(item[2]))
+            if isinstance(item, str):
+                yield f"{path}: {item}"
+            else:
+                index, time_s, frame = item
+                yield f"{index:06}", time_s, partial(upright, frame)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

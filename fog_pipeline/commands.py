@@ -45,7 +45,7 @@ def haze(
     ] = False,
 ) -> None:
     """Print as CSV which files show fog or smoke."""
-    from fog_pipeline.reports import judge_files
+    from fog_pipeline.haze_survey import judge_files
     from sweep_core.formats.printed_table import as_text, stdout_table
 
     skip, table = _Skips(), None
@@ -73,8 +73,8 @@ def motion(
     video: Annotated[bool, typer.Option(help="Also write frame, depth and mask side by side.")] = True,
 ) -> None:
     """Write a mask of what moves in each frame."""
+    from fog_pipeline.mask_files import write_masks
     from fog_pipeline.motion import MotionDetector
-    from fog_pipeline.reports import write_masks
 
     skip = _Skips()
     counts = write_masks(source, out, MotionDetector(_settings(preset, depth_weight), camera), video, skip)

@@ -51,16 +51,24 @@ class Motion:
     @cached_property
     def mask(self) -> Image:
         """255 where something moves, and 0 elsewhere."""
-        return (self._in_frame(self.evidence.mask) > 127) * np.uint8(255)
+        if not self.evidence.mask.any():
+            return np.zeros(self.size[::-1], np.uint8)
+        placed = self._in_frame(self.evidence.mask, self.size)
+        return np.asarray(cv2.threshold(placed, 127, 255, cv2.THRESH_BINARY)[1], np.uint8)
 
     @cached_property
     def depth(self) -> Image:
         """Transmission: bright is near."""
-        return self._in_frame(self.evidence.depth)
+        return self.depth_at(self.size)
 
-    def _in_frame(self, plane: Image) -> Image:
-        placed = cv2.warpPerspective(plane, self.canvas_to_frame, self.size, borderMode=cv2.BORDER_REPLICATE)
-        return np.asarray(placed, np.uint8)
+    def depth_at(self, size: tuple[int, int]) -> Image:
+        return self._in_frame(self.evidence.depth, size)
+
+    def _in_frame(self, plane: Image, size: tuple[int, int]) -> Image:
+        to_size = np.diag([*np.divide(size, self.size), 1]) @ self.canvas_to_frame
+        return np.asarray(
+            cv2.warpPerspective(plane, to_size, size, borderMode=cv2.BORDER_REPLICATE), np.uint8
+        )
 
 
 class MotionDetector:
@@ -139,9 +147,9 @@ def _reduced(image: Image, side_px: int) -> tuple[Image, float]:
             np.asarray(cv2.resize(image, None, fx=scale, fy=scale), np.uint8),
             reduction / scale,
         )
-    return image if image.ndim == 3 else np.asarray(
-        cv2.cvtColor(image, cv2.COLOR_GRAY2BGR), np.uint8
-    ), reduction
+    if image.ndim == 2:
+        image = np.asarray(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR), np.uint8)
+    return image, reduction
 
 
 def _is_same_view(earlier: Image, later: Image) -> bool:

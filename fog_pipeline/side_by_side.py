@@ -17,10 +17,10 @@ _RED = (60, 60, 255)
 
 
 class SideBySide:
-    """The panels take their size from the first frame."""
+    """The file is made, and the panels take their size, at the first frame."""
 
     def __init__(self, path: Path) -> None:
-        self._container = av.open(str(path.resolve()), "w", format="mp4")
+        self._path = path
         self._stream: VideoStream | None = None
         self._tick = -1
 
@@ -28,11 +28,12 @@ class SideBySide:
         if self._stream is None:
             scale = min(1, PANEL_SIDE_PX / max(motion.size))
             width, height = (2 * max(8, round(side * scale / 2)) for side in motion.size)
+            self._container = av.open(str(self._path.resolve()), "w", format="mp4")
             self._stream = self._container.add_stream("libx264", options={"preset": "ultrafast"})
             self._stream.width, self._stream.height = 3 * width, height
             self._stream.codec_context.time_base = _TICK
         size = (self._stream.width // 3, self._stream.height)
-        frame, depth, mask = (cv2.resize(picture, size) for picture in (image, motion.depth, motion.mask))
+        frame, depth, mask = cv2.resize(image, size), motion.depth_at(size), cv2.resize(motion.mask, size)
         for box in motion.boxes * np.tile(np.divide(size, motion.size), 2):
             left, top, right, bottom = map(round, box)
             cv2.rectangle(frame, (left - 2, top - 2), (right + 1, bottom + 1), _RED)
@@ -48,4 +49,4 @@ class SideBySide:
     def close(self) -> None:
         if self._stream is not None:
             self._container.mux(self._stream.encode(None))
-        self._container.close()
+            self._container.close()
