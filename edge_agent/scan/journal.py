@@ -39,6 +39,7 @@ class Journal:
     """Files may end in any order, and are given back in the card's. Those that have gone are left out."""
 
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._database = sqlite3.connect(path, timeout=0)
         try:
             self._database.executescript(_SCHEMA)
@@ -48,8 +49,15 @@ class Journal:
                 f"{path}: {error}; unless another scan is writing there, delete that file"
             ) from error
 
-    def close(self) -> None:
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, *__: object) -> None:
         self._database.close()
+        if isinstance(error, sqlite3.OperationalError):  # As when the disk is full.
+            raise SkysweepError(
+                f"{self._path}: {error}; mend that, and run the same command to go on"
+            ) from error
 
     def begin(self, jobs: Sequence[Job]) -> list[Job]:
         """What is left of these jobs. A file of which nothing could be searched is tried again."""

@@ -4,9 +4,10 @@ import base64
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import jinja2
 import simplejpeg
 
 from edge_agent.scan.journal import Journal
@@ -16,6 +17,9 @@ from edge_agent.scan.summary import Summary
 from sweep_core.records.base import Box
 from sweep_core.records.sighting import Look, Sighting
 from sweep_core.search.merging import Hit
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 # About 20 MB, which a phone still opens.
 HITS_PER_PAGE = 2000
@@ -42,7 +46,10 @@ class _Card:
     others: list[_Crop]
 
 
-def write_report(folder: Path, journal: Journal, hits: Sequence[Hit], summary: Summary) -> None:
+@cache
+def report_template() -> "Template":
+    import jinja2
+
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -50,7 +57,10 @@ def write_report(folder: Path, journal: Journal, hits: Sequence[Hit], summary: S
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    template = templates.get_template("report.html.jinja")
+    return templates.get_template("report.html.jinja")
+
+
+def write_report(folder: Path, journal: Journal, hits: Sequence[Hit], summary: Summary) -> None:
     page_count = max(1, math.ceil(len(hits) / HITS_PER_PAGE))
     pages = ["report.html", *(f"report-{number}.html" for number in range(2, page_count + 1))]
     for stale in folder.glob("report-*.html"):
@@ -60,7 +70,7 @@ def write_report(folder: Path, journal: Journal, hits: Sequence[Hit], summary: S
         shown = enumerate(hits[first : first + HITS_PER_PAGE], first + 1)
         with replacing(folder / page) as stream:
             stream.writelines(
-                template.generate(
+                report_template().generate(
                     summary=summary,
                     page=page,
                     pages=pages,

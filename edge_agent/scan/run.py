@@ -1,6 +1,7 @@
 """One scan, from its settings to its files."""
 
 import shutil
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -11,14 +12,13 @@ from edge_agent.scan.inputs import Inputs, choose_bundles
 from edge_agent.scan.journal import Journal
 from edge_agent.scan.notes import gathered
 from edge_agent.scan.progress import ScanProgress
-from edge_agent.scan.report import write_report
+from edge_agent.scan.report import report_template, write_report
 from edge_agent.scan.results import ranked_hits, replacing, write_results
 from edge_agent.scan.searching import Searcher
 from edge_agent.scan.settings import ScanSettings
 from edge_agent.scan.steps import Job, Step
 from edge_agent.scan.summary import Summary
 from sweep_core.errors import InputError
-from sweep_core.link.credentials import find_access
 
 if TYPE_CHECKING:
     from edge_agent.scan.uplink import Uplink
@@ -31,22 +31,26 @@ def scan(settings: ScanSettings, progress: ScanProgress) -> Summary:
     """Searches, writes the results and delivers them. After Ctrl-C it writes what it has."""
     if settings.out.exists() and not settings.out.is_dir():
         raise InputError(f"--out {settings.out} is a file, not a folder")
-    access = find_access(settings.station, settings.config) if settings.station else None
+    access = None
+    if settings.station:
+        # Imported here, as most scans have no station and HTTP is slow to load.
+        from edge_agent.scan.uplink import Uplink
+        from sweep_core.link.credentials import find_access
+
+        access = find_access(settings.station, settings.config)
     bundles = choose_bundles(settings.model)
     started = time.perf_counter()
     inputs = Inputs(settings, bundles)
     with ExitStack() as stack:
         loading = time.perf_counter()
+        threading.Thread(target=report_template).start()  # Loading a network leaves a core idle.
         search = _open_search(inputs, progress, stack)
         started += time.perf_counter() - loading
         work = settings.out / WORK_FOLDER / inputs.fingerprint()
         work.mkdir(parents=True, exist_ok=True)
-        journal = stack.enter_context(closing(Journal(work / "journal.sqlite")))
+        journal = stack.enter_context(Journal(work / "journal.sqlite"))
         uplink = None
         if access:
-            # Imported here, as most scans have no station and HTTP is slow to load.
-            from edge_agent.scan.uplink import Uplink
-
             placing_files = inputs.recording.placing_files
             uplink = stack.enter_context(
                 closing(Uplink(work / "outbox.sqlite", access, progress.warn, placing_files))
