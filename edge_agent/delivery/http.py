@@ -1,6 +1,5 @@
 """Sends the outbox to the station over HTTP."""
 
-import ssl
 import threading
 import time
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 import httpx
 from pydantic import ValidationError
 
+from edge_agent.delivery.client import CONNECT_TIMEOUT_S, StationUnreachable, station_client
 from edge_agent.delivery.outbox import Backlog, Item, Kind, Order, Outbox, Payload
 from sweep_core.errors import InputError, SkysweepError
 from sweep_core.link.credentials import StationAccess
@@ -17,18 +17,12 @@ from sweep_core.records.footprint import Footprint
 from sweep_core.records.sighting import Picture, Sighting
 from sweep_core.records.status import AgentStatus
 
-CONNECT_TIMEOUT_S = 4.0
 FIRST_RETRY_S = 0.1
 LONGEST_RETRY_S = 2.0
 IDLE_CALL_S = 5.0
 """With nothing to send, the agent still asks this often which incident it is flying for."""
 REFUSED_RETRY_S = 300.0
 SMALLEST_BATCH_BYTES = 8 * 2**10
-_OPENSSL_NO_CHECK_TIME = 0x200000
-
-
-class StationUnreachable(SkysweepError):
-    """Trying later may work."""
 
 
 class _Refused(SkysweepError):
@@ -260,45 +254,3 @@ class HttpSender:
             raise InputError(f"{self._url} is not a Skysweep station (it answered {code} with no receipt)")
         self._answered_at_s = time.monotonic()
         return receipt
-
-
-def station_client(credentials: StationAccess) -> httpx.Client:
-    """Carries the token, and trusts only the station's own certificate."""
-    url = _station_url(credentials.url)
-    token = credentials.token.get_secret_value().strip()
-    if not (token and token.isascii() and token.isprintable()):
-        raise InputError("`token` under [station] is not a token from `skysweep aircraft add`")
-    return httpx.Client(
-        base_url=url,
-        headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
-        verify=_trust(url, credentials.certificate),
-        trust_env=False,  # A proxy set for the internet would not reach the station.
-    )
-
-
-def _station_url(text: str | None) -> httpx.URL:
-    if text is None:
-        raise InputError("the config has no station address: set `url` under [station]")
-    try:
-        url = httpx.URL(text)
-        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 2**16:
-            return url
-    except httpx.InvalidURL:
-        pass
-    raise InputError(f"{text!r} is not a station address, such as https://192.168.1.10:8420")
-
-
-def _trust(url: httpx.URL, certificate: str | None) -> ssl.SSLContext:
-    if certificate is None and url.scheme == "https":
-        return ssl.create_default_context()
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if certificate is not None:
-        try:
-            context.load_verify_locations(cadata=certificate)
-        except (ssl.SSLError, ValueError, TypeError) as error:
-            raise InputError("`certificate` under [station] is not a certificate in PEM") from error
-        # The pin is the station's identity: its address changes from site to site, and an aircraft's
-        # clock may say 1970.
-        context.check_hostname = False
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN | _OPENSSL_NO_CHECK_TIME
-    return context

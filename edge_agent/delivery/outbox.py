@@ -23,6 +23,7 @@ Kind = Literal["sighting", "thumbnail", "crop", "context", "footprint", "keyfram
 Order = Literal["best", "oldest", "newest"]
 Payload = Sighting | Picture | Footprint | Keyframe
 
+FILE_NAME = "outbox.sqlite"
 MAX_HELD_BYTES = 64 * 2**20
 _ITEM_COLUMNS = "kind, id, revision, incident_id, size, radioed"
 _ORDERS = {"best": "score DESC, serial", "oldest": "serial", "newest": "serial DESC"}
@@ -213,7 +214,7 @@ class Outbox:
                 alerts.append(
                     f"Cannot write the outbox ({self._store.write_error}): {risk} are in memory only"
                 )
-            elif self._free_bytes() < self._reserve_bytes:
+            elif self.free_bytes() < self._reserve_bytes:
                 alerts.append("The disk is nearly full: keyframes are not kept")
             if self._dropped:
                 dropped = ", ".join(f"{n} {_EXPENDABLE[kind][0]}" for kind, n in self._dropped.items())
@@ -225,6 +226,13 @@ class Outbox:
                     f"The outbox was damaged and some of it may be lost: the old file is {aside.name}"
                 )
             return tuple(alerts)
+
+    def free_bytes(self) -> int:
+        """On its disk; 0 where that has failed or gone."""
+        try:
+            return shutil.disk_usage(self.path.parent).free
+        except OSError:
+            return 0
 
     @property
     def was_damaged(self) -> bool:
@@ -257,10 +265,10 @@ class Outbox:
             return None
         try:
             return self._payload_of(row)
-        except OSError:
+        except FileNotFoundError:
             with self._changed:
                 self._dropped["keyframe"] += self._delete(item)
-        except (ValueError, TypeError):
+        except (OSError, ValueError, TypeError):
             self._unreadable.add(item)
         self.wake()
         return None
@@ -346,7 +354,7 @@ class Outbox:
     def _make_room(self) -> None:
         """Sightings, thumbnails and crops never give way."""
         over_limit = self._store.size_bytes + self._keyframe_bytes - self._max_bytes
-        over_limit -= self._drop("keyframe", max(over_limit, self._reserve_bytes - self._free_bytes()))
+        over_limit -= self._drop("keyframe", max(over_limit, self._reserve_bytes - self.free_bytes()))
         if self._store.write_error:
             # The file cannot shrink now, and it is memory that must stay bounded.
             over_limit = int(self._store.held("total(size)")[0][0]) - MAX_HELD_BYTES
@@ -365,19 +373,13 @@ class Outbox:
                 self._store.commit()
         return freed
 
-    def _free_bytes(self) -> int:
-        try:
-            return shutil.disk_usage(self.path.parent).free
-        except OSError:
-            return 0
-
     def _keyframe_path(self, frame_id: str) -> Path:
         return self._keyframes / f"{frame_id}.jpg"
 
     def _write_keyframe(self, keyframe: Keyframe) -> bool:
         partial = self._keyframes / f"{random_id()}.part"
         # With no older keyframe to give way, this one would only be written and deleted.
-        if self._keyframe_bytes or self._free_bytes() >= self._reserve_bytes:
+        if self._keyframe_bytes or self.free_bytes() >= self._reserve_bytes:
             try:
                 self._keyframes.mkdir(exist_ok=True)
                 with partial.open("wb") as file:

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from edge_agent.delivery.outbox import Outbox
+from edge_agent.delivery.outbox import FILE_NAME, Outbox
 from sweep_core.errors import InputError
-
-FILE_NAME = "outbox.sqlite"
 
 
 def find_outbox(path: Path) -> Path:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +10,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
 from edge_agent.delivery.http import HttpSender
-from edge_agent.delivery.outbox import Backlog, Outbox
+from edge_agent.delivery.outbox import FILE_NAME, Backlog, Outbox
 from edge_agent.delivery.radio import RadioSender
 from edge_agent.live.cameras.shot import Shot
 from edge_agent.live.clocks import EARLIEST_UTC, Clock
@@ -38,10 +37,10 @@ from sweep_core.records.sighting import Sighting
 from sweep_core.records.status import AgentStatus
 from sweep_core.search.pictures import keyframe_of
 
-OUTBOX_FILE = "outbox.sqlite"
 STATUS_PERIOD_S = 1.0
 LOG_PERIOD_S = 30.0
 STEP_PATIENCE_S = 2.0
+STUCK_S = 15.0
 MAX_ALERTS = 20
 
 log = logging.getLogger(__name__)
@@ -61,6 +60,7 @@ class Agent:
         self._given_detector = detector
         self._keeper: Keeper | None = None
         self._searching = threading.RLock()
+        self._searching_since_s = math.inf
         self._mount = config.camera.live_mount
         self._camera_name = config.camera.parsed_source.name
         self._lenses: dict[tuple[int, int], Camera | str] = {}
@@ -83,7 +83,7 @@ class Agent:
             self._keyframes = KeyframeChooser(terrain)
             self.outbox = parts.enter_context(
                 Outbox(
-                    self.config.folder / OUTBOX_FILE,
+                    self.config.folder / FILE_NAME,
                     incident_id=self.config.station.incident_id,
                     max_bytes=storage.max_mb * 2**20,
                     reserve_bytes=storage.reserve_mb * 2**20,
@@ -203,7 +203,7 @@ class Agent:
             frame_age_s=frame_age_s,
             frames_dropped=self.health.frames_dropped,
             temperature_c=heat_c,
-            disk_free_bytes=shutil.disk_usage(self.config.folder).free,
+            disk_free_bytes=self.outbox.free_bytes(),
             sightings_aboard=self.outbox.backlog().sightings_unreported,
             haze=max(self._stream.haze, self._photo_haze),
             pose=None if isinstance(pose, str) else pose,
@@ -213,6 +213,8 @@ class Agent:
     def _alerts(self, now_s: float, utc: datetime, heat_c: float | None) -> list[str]:
         """The gravest first, since the radio has room for few."""
         alerts = [f"Camera: {problem}"] if (problem := self.camera_problem()) else []
+        if (stuck_s := now_s - self._searching_since_s) > STUCK_S:
+            alerts.append(f"Search: stuck on one frame for {stuck_s:.0f} s")
         alerts += self._keeper.alerts() if self._keeper else []
         alerts += self.health.troubles(now_s)
         alerts += self.telemetry.alerts() if self.telemetry else []
@@ -232,7 +234,11 @@ class Agent:
     def _detector_in_use(self, frame: Frame) -> Iterator[None]:
         size = frame.image.shape[1], frame.image.shape[0]
         with self._searching, self._keeper.at_work(size) if self._keeper else nullcontext():
-            yield
+            self._searching_since_s = self.clock()
+            try:
+                yield
+            finally:
+                self._searching_since_s = math.inf
 
     def _switch_to(self, detector: Detector) -> None:
         """Between two frames, with all that the old model was following committed."""

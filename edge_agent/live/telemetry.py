@@ -5,8 +5,9 @@ import threading
 from collections import Counter
 from datetime import datetime, timezone
 
-from edge_agent.live.clocks import EARLIEST_UTC, LATEST_UTC, Clock, RecentMinimum
+from edge_agent.live.clocks import EARLIEST_UTC, LATEST_UTC, Clock
 from edge_agent.live.config import AutopilotSettings
+from edge_agent.recent_minimum import RecentMinimum
 from sweep_core.formats.logs.mavlink import MavlinkReader
 from sweep_core.geo.remounting import mounted
 from sweep_core.geo.series import MAX_EXTRAPOLATION_S

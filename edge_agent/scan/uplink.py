@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from edge_agent.delivery.http import HttpSender, StationUnreachable
+from edge_agent.delivery.client import StationUnreachable
+from edge_agent.delivery.http import HttpSender
 from edge_agent.delivery.outbox import Outbox
 from edge_agent.scan.steps import Step
 from sweep_core.errors import SkysweepError
@@ -24,6 +25,7 @@ class Uplink:
         warn: Callable[[str], None],
         placing_files: Sequence[Path],
     ) -> None:
+        self._warn = warn
         self._revisions_ahead = _revisions_ahead(placing_files)
         self._outbox = Outbox(outbox_path, incident_id=access.incident_id)
         self._sender = HttpSender(self._outbox, access)
@@ -47,7 +49,10 @@ class Uplink:
             self._outbox.add(sightings, found.pictures, found.footprints, keyframes)
 
     def finish(self) -> None:
-        if left := self._sender.drain():
+        left = self._sender.drain()
+        for alert in self._outbox.alerts():
+            self._warn(alert)
+        if left:
             raise SkysweepError(
                 f"{left} did not reach the station ({self._sender.problem}); scan again to send them"
             )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from edge_agent.delivery.http import StationUnreachable
+from edge_agent.delivery.client import StationUnreachable
 from sweep_core.errors import InputError
 from sweep_core.files import move_over
 from sweep_core.inference.bundle import MANIFEST_FILE, Manifest, sha256_of

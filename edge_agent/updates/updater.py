@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import httpx
 from pydantic import ValidationError
 
-from edge_agent.delivery.http import CONNECT_TIMEOUT_S, StationUnreachable, station_client
+from edge_agent.delivery.client import CONNECT_TIMEOUT_S, StationUnreachable, station_client
 from edge_agent.live.config import AgentConfig
 from edge_agent.updates.download import download
 from edge_agent.updates.keeper import Keeper, cause_of

@@ -1,7 +1,8 @@
 """How many bytes the radio may carry now."""
 
 import math
-from collections import deque
+
+from edge_agent.recent_minimum import RecentMinimum
 
 DEFAULT_BYTES_PER_S = 500
 HEARTBEAT_BYTES_PER_S = 21
@@ -28,7 +29,7 @@ class Budget:
         self._tokens = 0.0
         self._filled_at_s: float | None = None
         self._cut_at_s = self._sampled_at_s = self._crowded_until_s = -math.inf
-        self._fastest: deque[tuple[float, float]] = deque()
+        self._fastest = RecentMinimum(FASTEST_WINDOW_S)
 
     def refill(self, now_s: float, *, silent: bool) -> None:
         share = min(self.share, SILENT_SHARE) if silent else self.share
@@ -45,13 +46,7 @@ class Budget:
 
     def on_round_trip(self, sent_at_s: float, took_s: float, now_s: float) -> None:
         self.round_trip_s += (took_s - self.round_trip_s) / 4
-        fastest = self._fastest
-        while fastest and fastest[-1][1] >= took_s:
-            fastest.pop()
-        fastest.append((now_s, took_s))
-        while fastest[0][0] < now_s - FASTEST_WINDOW_S:
-            fastest.popleft()
-        if took_s - fastest[0][1] > QUEUE_LIMIT_S:
+        if took_s - self._fastest.add(took_s, now_s) > QUEUE_LIMIT_S:
             if sent_at_s > self._cut_at_s:  # Earlier packets say nothing about the last cut's effect.
                 self._cut(0.7, now_s)
         elif now_s >= self._crowded_until_s:

@@ -12,7 +12,8 @@ import numpy as np
 from av.container import InputContainer
 
 from edge_agent.live.cameras.shot import Shot
-from edge_agent.live.clocks import Clock, RecentMinimum
+from edge_agent.live.clocks import Clock
+from edge_agent.recent_minimum import RecentMinimum
 from sweep_core.errors import SkysweepError
 from sweep_core.records.frame import Image
 
@@ -60,9 +61,8 @@ def decoded_shots(container: InputContainer, clock: Clock, stamped: bool) -> Gen
                 steady_s = arrived_s
                 if stamped and frame.pts is not None:
                     steady_s = frame.time + offset.add(arrived_s - frame.time, arrived_s)
-                if (
-                    arrived_s - steady_s > READ_TIMEOUT_S
-                ):  # No delay is so long: the sender's clock restarted.
+                # No delay is so long: the sender's clock restarted.
+                if arrived_s - steady_s > READ_TIMEOUT_S:
                     offset, steady_s = RecentMinimum(JITTER_WINDOW_S), arrived_s
                 yield Shot(partial(_pixels, frame), steady_s)
 

@@ -14,7 +14,8 @@ from support.agents import wait_for
 from support.deliveries import INCIDENT, MemoryStation, credentials, footprint, keyframe, picture, status
 from support.sightings import sighting
 
-from edge_agent.delivery.http import HttpSender, StationUnreachable
+from edge_agent.delivery.client import StationUnreachable
+from edge_agent.delivery.http import HttpSender
 from edge_agent.delivery.outbox import Backlog, Outbox
 from sweep_core.errors import InputError
 from sweep_core.records.delivery import Delivery

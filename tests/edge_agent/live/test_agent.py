@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import pytest
 import shapely
-from support import flyovers
+from support import flights, flyovers
 from support.agents import aboard, agent_config, alerts, blob_agent, following, wait_for
 from support.cli import SKYSWEEP, skysweep
 from support.flights import write_video
@@ -23,7 +23,7 @@ from support.streams import unused_port
 
 from edge_agent.live.cameras.feed import CameraFeed
 from edge_agent.live.cameras.shot import Shot
-from edge_agent.live.following import follow_feed
+from edge_agent.live.following import follow_camera, follow_feed
 from edge_agent.live.health import temperature_c
 from sweep_core.link.codec import Identity, mavlink
 from sweep_core.link.transport import MavlinkLink
@@ -194,6 +194,44 @@ def test_keyframes_cover_the_ground_while_the_detector_is_stuck(tmp_path, monkey
         with fed(agent, shots()):
             wait_for(lambda: agent.status().frames_dropped >= 10)
         assert_keyframes_cover(agent, -10, 70)
+
+
+def test_a_search_that_hangs_is_an_alert_until_it_ends(tmp_path):
+    now_s, during = [0.0], []
+    with blob_agent(agent_config(tmp_path), clock=lambda: now_s[0]) as agent:
+        run = agent.backend.run
+
+        def slow(tiles):
+            now_s[0] += 20
+            during.extend(alerts(agent, "Search"))
+            return run(tiles)
+
+        agent.backend.run = slow
+        agent.step(Shot(picture(0, 0), 0))
+        assert (during, alerts(agent, "Search")) == (["Search: stuck on one frame for 20 s"], [])
+
+
+def test_health_is_still_reported_when_the_disk_has_gone(tmp_path, monkeypatch):
+    with blob_agent(agent_config(tmp_path)) as agent:
+        monkeypatch.setattr("shutil.disk_usage", lambda _: os.stat(tmp_path / "unmounted"))
+        assert agent.status().disk_free_bytes == 0
+
+
+@pytest.mark.parametrize("subtitled", [False, True])
+def test_a_video_is_seen_through_the_configs_camera_to_its_last_frame(tmp_path, subtitled):
+    def black_hot(index):
+        return cv2.circle(np.full((96, 128, 3), 200, np.uint8), (20 + 9 * index, 48), 4, (0, 0, 0), -1)
+
+    video, searched = write_video(tmp_path / "Flight.MP4", map(black_hot, range(3)), 20), []
+    if subtitled:
+        flights.write_srt(tmp_path / "FLIGHT.srt", [flights.subtitle(flights.Shot(0, 0, 20), 0)] * 3, 20)
+    with blob_agent(agent_config(tmp_path, video, {"spectrum": "thermal", "black_hot": True})) as agent:
+        agent.search = searched.append
+        follow_camera(agent, threading.Event())
+    assert [frame.is_last for frame in searched] == [False, False, True]
+    for frame in searched:
+        assert (frame.spectrum, frame.pose is not None) == ("thermal", subtitled)
+        assert (int(frame.image[0, 0, 0]), frame.camera.fx) == pytest.approx((55, 64), abs=4)
 
 
 def test_a_failure_of_the_detector_is_an_alert_claims_no_ground_and_is_tried_again_at_once(tmp_path):
