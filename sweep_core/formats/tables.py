@@ -17,6 +17,7 @@ MAX_LINE_CHARACTERS = 2**16
 SAMPLE_ROWS = 200
 BLANKS = {"", "nan", "n/a", "na", "null", "none", "-", "#n/a"}
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_SHORT = re.compile(r"-?\d{1,20}(?:\.\d*)?")
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}' \xa0\u202f]\d{{3}})+([{mark}]\d*)?")
     for mark, other in (".,", ",.")
@@ -67,7 +68,10 @@ class Table:
 
     def number(self, row: list[str], column: str) -> float | None:
         """None for an empty cell or a missing column."""
-        text = self.text(row, column).replace("\u2212", "-")
+        text = self.text(row, column)
+        if self._mark == "." and _SHORT.fullmatch(text):
+            return float(text)
+        text = text.replace("\u2212", "-")
         if text.lower() in BLANKS:
             return None
         mark = self._mark

@@ -38,7 +38,7 @@ def angles(matrix: Floats) -> tuple[float, float, float]:
 
 
 def quaternion(yaw_deg: float, pitch_deg: float, roll_deg: float) -> Quaternion:
-    yaw, pitch, roll = (math.radians(angle) / 2 for angle in (yaw_deg, pitch_deg, roll_deg))
+    yaw, pitch, roll = math.radians(yaw_deg) / 2, math.radians(pitch_deg) / 2, math.radians(roll_deg) / 2
     cy, cp, cr = math.cos(yaw), math.cos(pitch), math.cos(roll)
     sy, sp, sr = math.sin(yaw), math.sin(pitch), math.sin(roll)
     return (
@@ -51,7 +51,9 @@ def quaternion(yaw_deg: float, pitch_deg: float, roll_deg: float) -> Quaternion:
 
 def quaternion_rotation(wxyz: Sequence[float] | Floats) -> Floats:
     """The quaternion need not have unit length."""
-    w, x, y, z = np.divide(wxyz, math.hypot(*wxyz)).tolist()
+    parts = list(map(float, wxyz))
+    length = math.hypot(*parts)
+    w, x, y, z = (part / length for part in parts)
     return np.array(
         [
             [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],

@@ -2,26 +2,20 @@
 
 import math
 import threading
-from array import array
-from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from bisect import bisect_left
 from functools import lru_cache
 from typing import Annotated
 
-import numpy as np
 from pydantic import ConfigDict, Field
 
 from sweep_core.geo.attitude import angles, quaternion, quaternion_rotation, rotation
 from sweep_core.geo.geodesy import Floats, is_fix, metres_per_degree, wrap_deg
+from sweep_core.geo.series import Attitudes, Positions, Reading, Series
 from sweep_core.records.base import Record
 from sweep_core.records.pose import Pose
 
-MAX_EXTRAPOLATION_S = 1.0
-MAX_GAP_S = 10.0
 MAX_TIME_S = 1e10
-# Eleven hours at 10 Hz. A longer log is thinned, so that memory has a bound.
-MAX_ROWS = 400_000
-MIN_RATE_SPAN_S = 0.1
+MAX_HEIGHT_M = 1e5
 # How hard an aircraft may manoeuvre between samples, unseen.
 ACCELERATION_SIGMA_M_S2 = 1.5
 SWING_SIGMA_DEG_S2 = 10.0
@@ -63,88 +57,6 @@ def _mount_axes(yaw_deg: float, lean_deg: float, pitch_deg: float, roll_deg: flo
     return rotation(yaw_deg, 0, lean_deg) @ rotation(0, pitch_deg, roll_deg)
 
 
-@dataclass(frozen=True)
-class Reading:
-    values: Floats
-    rates: Floats
-    """Per second."""
-    blind_s2: float
-    """Times an acceleration, this is how far the truth may have strayed from the straight line."""
-
-
-class Series:
-    """Rows of numbers in time order, packed, and thinned to one every `spacing_s`."""
-
-    def __init__(self, width: int, spacing_s: float = 0.0) -> None:
-        self.times, self._rows = array("d"), array("d")
-        self._width, self._spacing_s = width, spacing_s
-
-    def add(self, time_s: float, row: tuple[float, ...]) -> None:
-        times = self.times
-        at = len(times) if not times or time_s > times[-1] else bisect_left(times, time_s)
-        if (at and time_s - times[at - 1] < self._spacing_s) or (at < len(times) and times[at] == time_s):
-            return
-        times.insert(at, time_s)
-        self._rows[at * self._width : at * self._width] = array("d", row)
-        if len(times) > MAX_ROWS:
-            self.times, self._rows = times[::2], array("d", self.table()[::2].tobytes())
-            self._spacing_s = max(2 * self._spacing_s, 1.8 * float(np.median(np.diff(times))))
-
-    def row(self, index: int) -> Floats:
-        return np.array(self._rows[index * self._width : (index + 1) * self._width])
-
-    def table(self) -> Floats:
-        return np.array(self._rows).reshape(-1, self._width)
-
-    def forget_before(self, time_s: float) -> None:
-        count = bisect_left(self.times, time_s)
-        del self.times[:count], self._rows[: count * self._width]
-
-    def at(self, time_s: float) -> Reading | None:
-        """None where the nearest samples are too far away."""
-        times, last = self.times, len(self.times) - 1
-        if last < 0:
-            return None
-        after = bisect_left(times, time_s)
-        before = after - 1
-        if before < 0 or after > last or times[after] - times[before] > MAX_GAP_S:
-            near = min(max(before, 0), min(after, last), key=lambda index: abs(times[index] - time_s))
-            beyond_s = time_s - times[near]
-            if abs(beyond_s) > MAX_EXTRAPOLATION_S:
-                return None
-            rates = self._rates(near, near)
-            return Reading(self.row(near) + rates * beyond_s, rates, beyond_s**2)
-        start, since_s, until_s = self.row(before), time_s - times[before], times[after] - time_s
-        values = start + self._change(start, self.row(after)) * since_s / (since_s + until_s)
-        return Reading(values, self._rates(before, after), since_s * until_s / 2)
-
-    def _rates(self, before: int, after: int) -> Floats:
-        """Over a span long enough that messages which arrived in a burst do not look like a lurch."""
-        times = self.times
-        for _ in range(50):
-            if times[after] - times[before] >= MIN_RATE_SPAN_S:
-                start = self.row(before)
-                return self._change(start, self.row(after)) / (times[after] - times[before])
-            before -= before > 0 and times[before] - times[before - 1] <= MAX_GAP_S
-            after += after < len(times) - 1 and times[after + 1] - times[after] <= MAX_GAP_S
-        return np.zeros(self._width)
-
-    def _change(self, start: Floats, end: Floats) -> Floats:
-        return end - start
-
-
-class Positions(Series):
-    def _change(self, start: Floats, end: Floats) -> Floats:
-        change = end - start
-        change[1] = wrap_deg(change[1])
-        return change
-
-
-class Attitudes(Series):
-    def _change(self, start: Floats, end: Floats) -> Floats:
-        return (end if start @ end >= 0 else -end) - start  # q and -q are one rotation
-
-
 class Track:
     """Times are seconds on any one clock. One thread may add while others ask."""
 
@@ -153,7 +65,9 @@ class Track:
         self.attitudes = Attitudes(4, spacing_s=0.015)
         self._gimbal = {True: Attitudes(4, spacing_s=0.015), False: Attitudes(4, spacing_s=0.015)}
         self._takeoffs = Series(2)
+        self._accuracies = Series(1)
         self.horizontal_sigma_m = 1.5
+        """Where the receiver gave no accuracy."""
         self.alt_sigma_m = 5.0
         self.knows_tilt = True
         """False where the attitudes hold a heading only."""
@@ -173,15 +87,19 @@ class Track:
     def takeoff_at(self, time_s: float) -> tuple[float, float] | None:
         """One log may hold several flights, each from its own place."""
         with self._lock:
-            if not self._takeoffs.times:
-                return None
-            lat, lon = self._takeoffs.row(max(bisect_right(self._takeoffs.times, time_s) - 1, 0)).tolist()
-        return lat, lon
+            place = self._takeoffs.latest(time_s)
+        return (place[0], place[1]) if place else None
 
     def add_takeoff(self, time_s: float, lat: float, lon: float) -> None:
         if is_fix(lat, lon) and abs(time_s) < MAX_TIME_S and (lat, lon) != self.takeoff_at(time_s):
             with self._lock:
                 self._takeoffs.add(time_s, (lat, lon))
+
+    def add_accuracy(self, time_s: float, horizontal_sigma_m: float) -> None:
+        """It holds until the next: a receiver may have RTK for only a part of a flight."""
+        with self._lock:
+            if abs(time_s) < MAX_TIME_S and self._accuracies.latest(time_s) != (horizontal_sigma_m,):
+                self._accuracies.add(time_s, (horizontal_sigma_m,))
 
     def add_position(
         self,
@@ -194,8 +112,11 @@ class Track:
         """False, and nothing is kept, for what is not a fix."""
         if not (is_fix(lat, lon) and abs(time_s) < MAX_TIME_S):
             return False
-        heights = (math.nan if h is None or abs(h) > 1e5 else h for h in (alt_amsl_m, height_above_takeoff_m))
-        self._add(self.positions, time_s, (lat, lon, *heights))
+        if alt_amsl_m is None or abs(alt_amsl_m) > MAX_HEIGHT_M:
+            alt_amsl_m = math.nan
+        if height_above_takeoff_m is None or abs(height_above_takeoff_m) > MAX_HEIGHT_M:
+            height_above_takeoff_m = math.nan
+        self._add(self.positions, time_s, (lat, lon, alt_amsl_m, height_above_takeoff_m))
         return True
 
     def add_attitude(self, time_s: float, yaw_deg: float, pitch_deg: float, roll_deg: float) -> None:
@@ -220,6 +141,7 @@ class Track:
         with self._lock:
             position, body = self.positions.at(time_s), self.attitudes.at(time_s)
             from_north, from_nose = self._gimbal[True].at(time_s), self._gimbal[False].at(time_s)
+            (fix_sigma_m,) = self._accuracies.latest(time_s) or (self.horizontal_sigma_m,)
             if position is None:
                 return self._why_no_position(time_s)
         timing_s = math.hypot(settings.delay_sigma_s, clock_sigma_s)
@@ -256,7 +178,7 @@ class Track:
             yaw_deg=float(wrap_deg(yaw_deg + settings.yaw_correction_deg)),
             pitch_deg=pitch_deg,
             roll_deg=roll_deg,
-            horizontal_sigma_m=math.hypot(self.horizontal_sigma_m, drift_m),
+            horizontal_sigma_m=math.hypot(fix_sigma_m, drift_m),
             yaw_sigma_deg=math.hypot(yaw_sigma_deg, swing_deg),
             tilt_sigma_deg=math.hypot(tilt_sigma_deg, swing_deg),
             alt_sigma_m=self.alt_sigma_m,

@@ -81,13 +81,16 @@ _NOT_VEHICLES = {
 
 
 def is_autopilot_heartbeat(message: Message) -> bool:
-    """Gimbals, cameras, companions and ground stations send heartbeats too, some naming an autopilot."""
     return bool(
         message.get_type() == "HEARTBEAT"
         and message.get_srcComponent() == mavlink.MAV_COMP_ID_AUTOPILOT1
-        and message.autopilot != mavlink.MAV_AUTOPILOT_INVALID
-        and message.type not in _NOT_VEHICLES
+        and announces_an_aircraft(message)
     )
+
+
+def announces_an_aircraft(heartbeat: Message) -> bool:
+    """Gimbals, cameras, trackers and ground stations send heartbeats too, some naming an autopilot."""
+    return heartbeat.autopilot != mavlink.MAV_AUTOPILOT_INVALID and heartbeat.type not in _NOT_VEHICLES
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,23 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-__all__ = ["STATION", "Codec", "Identity", "Message", "companion", "mavlink"]
+__all__ = [
+    "MARKER_V1",
+    "MARKER_V2",
+    "SIGNATURE_BYTES",
+    "STATION",
+    "Codec",
+    "Identity",
+    "Message",
+    "companion",
+    "mavlink",
+]
 
 Message = Any
 """One of pymavlink's generated message classes."""
 
-_MARKER_V1, _MARKER_V2 = 0xFE, 0xFD
-_SIGNATURE_BYTES = 13
+MARKER_V1, MARKER_V2 = 0xFE, 0xFD
+SIGNATURE_BYTES = 13
 
 
 @dataclass(frozen=True)
@@ -88,6 +98,6 @@ class Codec:
 
 def _frame_length(marker: int, payload_bytes: int, flags: int) -> int:
     """0 where no frame starts like this."""
-    if marker == _MARKER_V2 and flags <= mavlink.MAVLINK_IFLAG_SIGNED:
-        return 12 + payload_bytes + _SIGNATURE_BYTES * flags
-    return 8 + payload_bytes if marker == _MARKER_V1 else 0
+    if marker == MARKER_V2 and flags <= mavlink.MAVLINK_IFLAG_SIGNED:
+        return 12 + payload_bytes + SIGNATURE_BYTES * flags
+    return 8 + payload_bytes if marker == MARKER_V1 else 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from sweep_core.formats.logs.flight_log import FlightLog, UnstatedAltitude
 from sweep_core.formats.tables import Columns, Table, open_table
 from sweep_core.formats.times import find_stamp
+from sweep_core.geo.geodesy import is_fix
 
 ALIASES = {
     "lat": "lat latitude osdlatitude gpslatitude",
@@ -54,8 +55,9 @@ def read_csv_log(path: Path) -> FlightLog:
                     raise table.fault(
                         f"{cells['lat']:g}, {cells['lon']:g} is not a latitude and longitude in degrees"
                     )
-                heights = altitude.sorted(cells.get("altitude"), cells.get("amsl"), cells.get("height"))
-                log.positions += log.track.add_position(time_s, cells["lat"], cells["lon"], *heights)
+                if is_fix(cells["lat"], cells["lon"]):  # Before a fix, an altitude of 0 says nothing.
+                    heights = altitude.heights(cells.get("altitude"), cells.get("amsl"), cells.get("height"))
+                    log.positions += log.track.add_position(time_s, cells["lat"], cells["lon"], *heights)
             _add_angles(log, time_s, cells)
     return log
 

@@ -1,13 +1,18 @@
-"""What every kind of log is read into."""
+"""What every kind of log is read into, and the rules that several kinds share."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 from sweep_core.formats.times import Stamp
+from sweep_core.geo.attitude import angles, quaternion_rotation
 from sweep_core.geo.track import Track
 
+FIX_3D = 3
+YAW_LOCK, YAW_IN_VEHICLE_FRAME, YAW_IN_EARTH_FRAME = 16, 32, 64
 LATEST_UNIX_S = 7e9
 ON_THE_GROUND_M = 3.0
 UNSTATED_ALT_SIGMA_M = 20.0
@@ -42,6 +47,13 @@ class FlightLog:
         return Stamp(datetime.fromtimestamp(self.start_unix_s + time_s, timezone.utc), self.zoned)
 
 
+def add_gimbal_status(track: Track, time_s: float, wxyz: Sequence[float], flags: int) -> None:
+    """MAVLink's GIMBAL_DEVICE_ATTITUDE_STATUS, which PX4 also logs."""
+    if 0.5 < math.hypot(*wxyz) < 2:
+        from_north = flags & YAW_IN_EARTH_FRAME or (flags & YAW_LOCK and not flags & YAW_IN_VEHICLE_FRAME)
+        track.add_gimbal(time_s, *angles(quaternion_rotation(wxyz)), bool(from_north))
+
+
 class UnstatedAltitude:
     """A bare `altitude` counts from take-off if it starts at nought, and else roughly from sea level."""
 
@@ -49,7 +61,7 @@ class UnstatedAltitude:
         self._track = track
         self._from_takeoff: bool | None = None
 
-    def sorted(
+    def heights(
         self, altitude_m: float | None, alt_amsl_m: float | None, above_takeoff_m: float | None
     ) -> tuple[float | None, float | None]:
         """Above sea level and above take-off; the stated ones come first."""

@@ -1,16 +1,12 @@
 """MAVLink messages to a track, one at a time, for a live link and a log alike."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
 
-from sweep_core.geo.attitude import angles, quaternion_rotation
+from sweep_core.formats.logs.flight_log import FIX_3D, add_gimbal_status
 from sweep_core.geo.track import Track
+from sweep_core.link.autopilot import announces_an_aircraft
+from sweep_core.link.codec import Message, mavlink
 
-AUTOPILOT_COMPONENT = 1
-NOT_AN_AUTOPILOT = 8
-FIX_3D = 3
-YAW_LOCK, YAW_IN_VEHICLE_FRAME, YAW_IN_EARTH_FRAME = 16, 32, 64
 MIN_HORIZONTAL_SIGMA_M = {5: 0.5, 6: 0.2}
 """By fix type: RTK float and RTK fixed. Other receivers flatter themselves, and get no less than 1.5 m."""
 
@@ -33,21 +29,24 @@ class MavlinkReader:
         self.system_id = system_id
         self.positions = 0
         self.attitudes = 0
-        self._autopilot_component = AUTOPILOT_COMPONENT
+        self._not_aircraft: set[int] = set()
         self._has_fix = True
 
-    def feed(self, message: Any, time_s: float) -> None:
-        kind = message.get_type()
-        if kind not in MESSAGE_TYPES:
-            return
-        system, component = message.get_srcSystem(), message.get_srcComponent()
-        if kind == "HEARTBEAT":
-            if message.autopilot != NOT_AN_AUTOPILOT and self.system_id is None:
-                self.system_id, self._autopilot_component = system, component
-            return
-        if self.system_id is None and component == AUTOPILOT_COMPONENT and kind == "GLOBAL_POSITION_INT":
-            self.system_id = system
-        if self.system_id not in (None, system):
+    def feed(self, message: Message, time_s: float) -> None:
+        if (kind := message.get_type()) in MESSAGE_TYPES:
+            self.read(kind, message.get_srcSystem(), message.get_srcComponent(), message, time_s)
+
+    def read(self, kind: str, system: int, component: int, message: Message, time_s: float) -> None:
+        """`message` need only have the fields of its kind."""
+        from_autopilot = component == mavlink.MAV_COMP_ID_AUTOPILOT1
+        if self.system_id is None:
+            if from_autopilot and kind == "HEARTBEAT" and not announces_an_aircraft(message):
+                self._not_aircraft.add(system)  # An antenna tracker has a position and an attitude too.
+            if system in self._not_aircraft:
+                return
+            if from_autopilot and kind in ("HEARTBEAT", "GLOBAL_POSITION_INT"):
+                self.system_id = system
+        elif system != self.system_id:
             return
         if kind == "GIMBAL_DEVICE_ATTITUDE_STATUS":
             add_gimbal_status(self.track, time_s, message.q, message.flags)
@@ -56,10 +55,10 @@ class MavlinkReader:
             from_north = math.isfinite(message.yaw_absolute) and message.yaw_absolute != 0
             yaw_deg = message.yaw_absolute if from_north else message.yaw
             self.track.add_gimbal(time_s, yaw_deg, message.pitch, message.roll, from_north)
-        elif component == self._autopilot_component:
+        elif from_autopilot:
             self._autopilot_message(kind, message, time_s)
 
-    def _autopilot_message(self, kind: str, message: Any, time_s: float) -> None:
+    def _autopilot_message(self, kind: str, message: Message, time_s: float) -> None:
         if kind == "ATTITUDE":
             self.attitudes += 1
             self.track.add_attitude(time_s, *map(math.degrees, (message.yaw, message.pitch, message.roll)))
@@ -72,12 +71,6 @@ class MavlinkReader:
             if self._has_fix:
                 floor_m = MIN_HORIZONTAL_SIGMA_M.get(message.fix_type, 1.5)
                 claimed_m = message.h_acc / 1e3 if message.h_acc < 1e6 else 0
-                self.track.horizontal_sigma_m = max(claimed_m, floor_m)
+                self.track.add_accuracy(time_s, round(max(claimed_m, floor_m), 1))
         elif kind == "HOME_POSITION":
             self.track.add_takeoff(time_s, message.latitude / 1e7, message.longitude / 1e7)
-
-
-def add_gimbal_status(track: Track, time_s: float, wxyz: Sequence[float], flags: int) -> None:
-    if 0.5 < math.hypot(*wxyz) < 2:
-        from_north = flags & YAW_IN_EARTH_FRAME or (flags & YAW_LOCK and not flags & YAW_IN_VEHICLE_FRAME)
-        track.add_gimbal(time_s, *angles(quaternion_rotation(wxyz)), bool(from_north))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 
 from sweep_core.formats.logs.flight_log import UNSTATED_ALT_SIGMA_M, FlightLog, UnstatedAltitude
@@ -15,6 +16,9 @@ Cue = tuple[float | None, str]
 MAX_CUE_CHARACTERS = 4096
 REPEAT_S = 1.0
 METRES_PER_DEGREE = 111_000
+_NAMES = {"latitude", "longitude", "longtitude", "altitude", "abs_alt", "rel_alt", "h", "barometer", "hb"}
+_NAMES |= {"gb_yaw", "gb_pitch", "gb_roll", "focal_len", "dzoom_ratio"}
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _NUMBER = r"([+-]?\d{1,9}(?:\.\d{1,15})?)(?!\d|,\d+[\]m])"
 _TIMECODE = re.compile(r"(\d{1,4}):(\d\d):(\d\d)[,.](\d{1,3})\s*-->")
 _NAMED = re.compile(rf"\b([a-z_]{{1,16}})(?: ?: ?|(?<=\bh) ){_NUMBER}")
@@ -27,7 +31,7 @@ _GROUPED = re.compile(rf"\b(drone|gimbal) ?: ?yaw ?: ?{_NUMBER},? pitch ?: ?{_NU
 
 def read_subtitles(path: Path) -> FlightLog:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return read_cues(path, _cues(iter(lambda: file.readline(MAX_CUE_CHARACTERS), "")))
+        return read_cues(path, _cues(iter(partial(file.readline, MAX_CUE_CHARACTERS), "")))
 
 
 def read_cues(path: Path, cues: Iterable[Cue]) -> FlightLog:
@@ -42,18 +46,42 @@ def _cues(lines: Iterable[str]) -> Iterator[Cue]:
     time_s, text = None, ""
     for line in lines:
         line = line.strip()
-        timecode = _TIMECODE.match(line)
-        if line.isdigit() or (timecode and (text or time_s is not None)):
+        timecode = _TIMECODE.match(line) if "-->" in line else None
+        if timecode or line.isdigit():
             if text or time_s is not None:
                 yield time_s, text
             time_s, text = None, ""
-        if timecode:
-            hours, minutes, seconds, fraction = timecode.groups()
-            time_s = 3600 * int(hours) + 60 * int(minutes) + float(f"{seconds}.{fraction}")
-        elif line and not line.isdigit() and len(text) < MAX_CUE_CHARACTERS:
+            if timecode:
+                hours, minutes, seconds, fraction = timecode.groups()
+                time_s = 3600 * int(hours) + 60 * int(minutes) + float(f"{seconds}.{fraction}")
+        elif line and len(text) < MAX_CUE_CHARACTERS:
             text += line + "\n"
     if text or time_s is not None:
         yield time_s, text
+
+
+def _fields(text: str) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """The numbers that have a name, and the bracketed groups of them."""
+    text = text.lower()
+    if "(e:" in text or "(w:" in text:
+        text = _LETTERED.sub(_as_dji, text)
+    named, groups = _places(text.encode(errors="replace").translate(_DIGITS_TO_ZERO).decode())
+    return (
+        {name: text[place] for name, place in named.items()},
+        {name: [text[place] for place in places] for name, places in groups.items()},
+    )
+
+
+@lru_cache(maxsize=1024)
+def _places(shape: str) -> tuple[dict[str, slice], dict[str, list[slice]]]:
+    """A file's cues differ in little but their digits, so the search is made once for each shape."""
+    named = {match[1]: slice(*match.span(2)) for match in _NAMED.finditer(shape) if match[1] in _NAMES}
+    groups = {
+        match[1]: [slice(*match.span(group)) for group in range(2, pattern.groups + 1)]
+        for pattern in (_BRACKETED, _GROUPED)
+        for match in pattern.finditer(shape)
+    }
+    return named, groups
 
 
 class _Reader:
@@ -75,10 +103,7 @@ class _Reader:
             time_s = stamp.unix_s - log.start_unix_s if time_s is None else time_s
         if time_s is None:
             return
-        text = _LETTERED.sub(_as_dji, text.lower())
-        named = dict(_NAMED.findall(text))
-        groups = {name: values for name, *values in _BRACKETED.findall(text)}
-        groups |= {name: values for name, *values in _GROUPED.findall(text)}
+        named, groups = _fields(text)
         self._position(time_s, named, groups)
         self._angles(time_s, named, groups)
         self._lens(time_s, named)
@@ -115,7 +140,7 @@ class _Reader:
         self._log.positions += 1
         self._step_deg = min(self._step_deg, step_deg)
         height_m = _first(named, "rel_alt", "h", "barometer", "hb")
-        heights = self._altitude.sorted(_first(named, "altitude"), _first(named, "abs_alt"), height_m)
+        heights = self._altitude.heights(_first(named, "altitude"), _first(named, "abs_alt"), height_m)
         self._held = (time_s, lat, lon, *heights)
         # Each frame repeats the last fix until the next. Only its first frame says when it was true.
         if written != self._kept[1] or time_s - self._kept[0] >= REPEAT_S:
@@ -144,7 +169,10 @@ class _Reader:
 
 
 def _first(named: dict[str, str], *names: str) -> float | None:
-    return next((float(named[name]) for name in names if name in named), None)
+    for name in names:
+        if name in named:
+            return float(named[name])
+    return None
 
 
 def _yaw_first(pitch_roll_yaw: list[str] | None) -> list[str] | None:

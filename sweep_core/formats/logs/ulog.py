@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sweep_core.errors import InputError
-from sweep_core.formats.logs.flight_log import FlightLog
-from sweep_core.formats.logs.mavlink import FIX_3D, add_gimbal_status
+from sweep_core.formats.logs.flight_log import FIX_3D, FlightLog, add_gimbal_status
 from sweep_core.geo.attitude import angles, quaternion_rotation
 from sweep_core.geo.geodesy import is_fix
 from sweep_core.geo.track import Track

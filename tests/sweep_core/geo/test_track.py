@@ -73,7 +73,7 @@ def test_a_live_track_forgets():
 
 
 def test_a_very_long_log_is_thinned_evenly(monkeypatch):
-    monkeypatch.setattr("sweep_core.geo.track.MAX_ROWS", 300)
+    monkeypatch.setattr("sweep_core.geo.series.MAX_ROWS", 300)
     track = Track()
     for step in range(1000):
         track.add_position(step / 10, 47 + step * 1e-6, 8, 0, 0)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import flights
 
 from sweep_core.errors import InputError
-from sweep_core.formats.logs import dataflash, tlog, ulog
+from sweep_core.formats.logs import framing, ulog
 from sweep_core.formats.logs.reading import READERS, read_flight, read_log
 from sweep_core.geo.attitude import rotation
 from sweep_core.geo.track import Mount
@@ -27,7 +27,7 @@ def written(tmp_path, name, text):
 
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_each_log_gives_the_pose_at_a_utc_time(tmp_path, monkeypatch, suffix):
-    for module in (tlog, dataflash, ulog):
+    for module in (framing, ulog):
         monkeypatch.setattr(module, "CHUNK_BYTES", 777)
     log = read_flight(WRITERS[suffix](tmp_path / f"полёт{suffix}", seconds=10))
     pose, shot = (
