@@ -1,7 +1,6 @@
 """`skysweep locate`, `inspect`, `calibrate` and `prepare`."""
 
 import json
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -30,9 +29,15 @@ def locate(
     dem: Dem = None,
 ) -> None:
     """Print where on the ground the given pixels lie, each with its 90% radius."""
-    from edge_agent.geolocation.points import geometries, locate_points, read_points
+    from edge_agent.geolocation.points import (
+        PRINTED_COLUMNS,
+        geometries,
+        locate_points,
+        printed_rows,
+        read_points,
+    )
     from edge_agent.sources.recorded import Recording
-    from sweep_core.formats.printed_table import as_text, stdout_table
+    from sweep_core.formats.printed_table import stdout_table
     from sweep_core.geo.terrain import find_terrain
 
     rows, terrain = read_points(points), find_terrain(dem)
@@ -47,22 +52,12 @@ def locate(
     for (image, _), geometry in known.items():
         for note in () if isinstance(geometry, str) else geometry.notes:
             typer.echo(f"{image}: {note}", err=True)
-    write_row = stdout_table(("image", "x", "y", "lat", "lon", "alt_m", "radius_m"))
     for row, place in zip(rows, places, strict=True):
-        cells = ["", "", "", ""]
         if isinstance(place, str):
             typer.echo(f"{points}, line {row.line}: {row.image} is not located: {place}", err=True)
-        else:
-            alt_m = place.alt_amsl_m
-            if terrain and not math.isnan(ground_m := float(terrain.heights(place.lat, place.lon))):
-                alt_m = ground_m  # In the model's own datum, so that the two can be compared.
-            cells = [
-                f"{place.lat:.8f}",
-                f"{place.lon:.8f}",
-                "" if alt_m is None else f"{alt_m:.2f}",
-                f"{place.radius_m:.2f}",
-            ]
-        write_row((as_text(row.image), f"{row.x:.10g}", f"{row.y:.10g}", *cells))
+    write_row = stdout_table(PRINTED_COLUMNS)
+    for cells in printed_rows(rows, places, terrain):
+        write_row(cells)
     if any(isinstance(place, str) for place in places):
         raise typer.Exit(EXIT_SOME_INPUT_SKIPPED)
 

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from edge_agent.geolocation.points import Point
 from edge_agent.sources.photo import Geometry
 from sweep_core.errors import InputError, SkysweepError
+from sweep_core.geo.attitude import rotation
 from sweep_core.geo.casting import Stations, land
 from sweep_core.geo.geodesy import Floats, to_local, wrap_deg
 from sweep_core.geo.lens import undistort
@@ -56,7 +58,7 @@ def calibrate(
     repeats = len(clicks) - len({point.id for point in points if point.surveyed is None})
     if repeats < MIN_CLICKS - 1:
         raise InputError(f"calibration needs the same marker clicked in {MIN_CLICKS} frames or more")
-    problem = _Problem(clicks, terrain)
+    problem = _Problem(clicks, terrain, start.stabilised)
     # The fit only finds what is near its start, and a mount may be a quarter or a half turn out.
     shapes = [(start.pitch_deg, start.roll_deg), (-90, 0), (-45, 0)]
     if start.pitch_deg < -80:
@@ -65,8 +67,8 @@ def calibrate(
             shapes[1:],
         )
     fits = [
-        problem.fit(start.model_copy(update={"pitch_deg": pitch_deg, "roll_deg": roll_deg}), turn_deg, place)
-        for place, (pitch_deg, roll_deg) in enumerate(shapes)
+        problem.fit(start.model_copy(update={"pitch_deg": pitch_deg, "roll_deg": roll_deg}), turn_deg, rank)
+        for rank, (pitch_deg, roll_deg) in enumerate(shapes)
         for turn_deg in (0, 90, 180, 270)
     ]
     _, mount, ground_share = min(fits, key=lambda fit: fit[0])
@@ -95,22 +97,29 @@ def _click(point: Point, geometry: Geometry | str) -> _Click:
 
 
 class _Problem:
-    def __init__(self, clicks: list[_Click], terrain: Terrain | None) -> None:
-        self._clicks, self._terrain = clicks, terrain
+    def __init__(self, clicks: list[_Click], terrain: Terrain | None, stabilised: bool) -> None:
+        self._clicks, self._terrain, self._stabilised = clicks, terrain, stabilised
+        self._directions = np.array([click.direction for click in clicks])
+        self._carriers = cache(self._find_carriers)
         ids = np.array([click.point.id for click in clicks])
         self._markers = [np.flatnonzero(ids == name) for name in np.unique(ids)]
         self._origin = clicks[0].track.positions.row(0)[:2]
         self._gimbal = clicks[0].track.has_gimbal
 
     def poses(self, mount: Mount) -> list[Pose | str]:
-        return [click.track.pose_at(click.time_s, mount) for click in self._clicks]
+        moments = [(click.track, click.time_s) for click in self._clicks]
+        poses = {(track, time_s): track.pose_at(time_s, mount) for track, time_s in set(moments)}
+        return [poses[moment] for moment in moments]
 
     def scatter_m(self, mount: Mount, ground_share: float) -> float:
         gaps_m = self._gaps_m(mount, ground_share)[0]
         return math.sqrt((gaps_m**2).sum(axis=1).mean())
 
-    def fit(self, start: Mount, turn_deg: float, place: int) -> tuple[float, Mount, float]:
-        """Gauss-Newton with halving steps. Returns the cost, the mount and the ground's share."""
+    def fit(self, start: Mount, turn_deg: float, rank: int) -> tuple[float, Mount, float]:
+        """Gauss-Newton with halving steps. Returns the cost, the mount and the ground's share.
+
+        `rank` is 0 for the start that the user stated, and a later one must fit better to win.
+        """
 
         def residuals(change: Floats) -> Floats:
             gaps_m, off_survey_m = self._gaps_m(self._changed(start, turn_deg, change), change[4])
@@ -133,7 +142,7 @@ class _Problem:
         if not self._gimbal:
             sure["sigma_deg"] = round(max(float(sigmas[1:3].max()), 0.3), 2)
         mount = self._changed(start, turn_deg, change.round(3)).model_copy(update=sure)
-        return float(now @ now) + NOT_AS_STATED_COST * place, mount, float(change[4])
+        return float(now @ now) + NOT_AS_STATED_COST * rank, mount, float(change[4])
 
     def _changed(self, start: Mount, turn_deg: float, change: Floats) -> Mount:
         yaw_deg, pitch_deg, lean_deg, delay_s, _ = change.tolist()
@@ -145,17 +154,26 @@ class _Problem:
         wrapped = {name: round(float(wrap_deg(angle)), 4) for name, angle in angles.items()}
         return start.model_copy(update=wrapped | {"delay_s": round(start.delay_s + delay_s, 5)})
 
+    def _find_carriers(self, delay_s: float) -> tuple[Stations, Floats] | None:
+        """What each click's camera is mounted on, and where. Of a mount, only the delay changes these."""
+        bare = Mount(pitch_deg=0, stabilised=self._stabilised, delay_s=delay_s)
+        poses = [pose for pose in self.poses(bare) if isinstance(pose, Pose)]
+        if len(poses) < len(self._clicks):
+            return None
+        stations = Stations.of(poses, self._terrain, assume_height=True)
+        return stations, np.column_stack(to_local(stations.lat, stations.lon, *self._origin))
+
     def _gaps_m(self, mount: Mount, ground_share: float) -> tuple[Floats, Floats]:
         """Each click's landing from its marker's mean, and each surveyed marker's mean from its survey."""
-        poses = [pose for pose in self.poses(mount) if isinstance(pose, Pose)]
         landed = np.full((len(self._clicks), 2), np.nan)
-        if len(poses) == len(self._clicks):
-            stations = Stations.of(poses, self._terrain, assume_height=True)
-            directions = stations.directions(np.array([click.direction for click in self._clicks]))
+        if carriers := self._carriers(mount.delay_s):
+            stations, cameras_m = carriers
+            # In east-north-up, a turn clockwise from north is a negative one.
+            axes = rotation(-mount.yaw_correction_deg, 0, 0) @ stations.axes
+            stations = replace(stations, axes=axes if self._gimbal else axes @ mount.axes)
+            directions = stations.directions(self._directions)
             reach_m = directions[:, :2] * land(stations, directions, self._terrain).range_m[:, None]
-            landed = np.column_stack(to_local(stations.lat, stations.lon, *self._origin)) + reach_m * (
-                1 + ground_share
-            )
+            landed = cameras_m + reach_m * (1 + ground_share)
         gaps_m, off_survey_m = np.empty_like(landed), []
         for rows in self._markers:
             gaps_m[rows] = landed[rows] - landed[rows].mean(axis=0)

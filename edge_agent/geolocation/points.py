@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -13,6 +13,7 @@ from edge_agent.sources.photo import Geometry
 from edge_agent.sources.recorded import Recording
 from sweep_core.errors import InputError
 from sweep_core.formats.pictures.listing import Entry
+from sweep_core.formats.printed_table import as_text
 from sweep_core.formats.tables import Columns, open_table
 from sweep_core.geo.locate import locate, locate_point, rays_through
 from sweep_core.geo.terrain import Terrain
@@ -27,6 +28,7 @@ ALIASES = {
     "lat": ("lat", "latitude"),
     "lon": ("lon", "longitude"),
 }
+PRINTED_COLUMNS = "image", "x", "y", "lat", "lon", "alt_m", "radius_m"
 EDGE_SLACK_PX = 1.5
 
 
@@ -80,16 +82,29 @@ def locate_points(
         if point.id and isinstance(ray, Ray):
             groups[point.id].append(ray)
     fused = {name: locate_point(group, terrain) for name, group in groups.items() if len(group) > 1}
-    single = [isinstance(ray, Ray) and point.id not in fused for point, ray in zip(points, rays, strict=True)]
-    places = iter(
-        locate(
-            [ray for ray, alone in zip(rays, single, strict=True) if alone and isinstance(ray, Ray)], terrain
-        )
-    )
+    alone = {row: ray for row, ray in enumerate(rays) if isinstance(ray, Ray) and points[row].id not in fused}
+    places = dict(zip(alone, locate(list(alone.values()), terrain), strict=True))
     return [
-        ray if isinstance(ray, str) else next(places) if alone else fused[point.id]
-        for point, ray, alone in zip(points, rays, single, strict=True)
+        ray if isinstance(ray, str) else places[row] if row in places else fused[points[row].id]
+        for row, ray in enumerate(rays)
     ]
+
+
+def printed_rows(
+    points: Sequence[Point], places: Sequence[Position | str], terrain: Terrain | None
+) -> Iterator[tuple[str, ...]]:
+    """Under `PRINTED_COLUMNS`. Heights are the terrain model's own, so that the two can be compared."""
+    numbers = [
+        (None,) * 4 if isinstance(at, str) else (at.lat, at.lon, at.alt_amsl_m, at.radius_m) for at in places
+    ]
+    table = np.array(numbers, np.float64).reshape(-1, 4)
+    if terrain:
+        ground_m = terrain.heights(table[:, 0], table[:, 1])
+        table[:, 2] = np.where(np.isnan(ground_m), table[:, 2], ground_m)
+    for point, (lat, lon, alt_m, radius_m) in zip(points, table.tolist(), strict=True):
+        cells = f"{lat:.8f}", f"{lon:.8f}", f"{alt_m:.2f}", f"{radius_m:.2f}"
+        known = ("" if cell == "nan" else cell for cell in cells)
+        yield as_text(point.image), f"{point.x:.10g}", f"{point.y:.10g}", *known
 
 
 def _rays(points: Sequence[Point], known: dict[tuple[str, int], Geometry | str]) -> list[Ray | str]:

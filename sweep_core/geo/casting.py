@@ -22,8 +22,9 @@ ASSUMED_HEIGHT_SIGMA_M = 45.0
 BELOW_TAKEOFF_M = 3.0
 MIN_DEPRESSION_DEG = 2.0
 MIN_STEP_M = 0.5
-STEPS_PER_ROUND = 96
-RAYS_PER_BATCH = 2048
+STEPS_PER_ROUND = (24, 96)
+"""Many rays take short rounds, which waste few steps underground. A few take long ones, to save calls."""
+RAYS_PER_BATCH = 512
 # How far below its last known ground a ray is followed over a void before it is given up.
 VOID_DEPTH_M = 200.0
 
@@ -123,6 +124,7 @@ class _March:
         self._terrain = terrain
         per_metre = np.column_stack([*np.reciprocal(metres_per_degree(stations.lat)), np.ones(len(starts))])
         self._starts = np.column_stack([stations.lon, stations.lat, stations.alt_m]) + starts * per_metre
+        self._may_wrap = np.abs(stations.lon).max() > 170
         self._rates = directions * per_metre
         self._level = np.hypot(directions[:, 0], directions[:, 1])
         self._step_m = np.maximum(np.minimum(stations.cell_m / 2, 5), MIN_STEP_M) / np.maximum(
@@ -134,12 +136,13 @@ class _March:
         range_m, nearest_m = np.full((2, len(self._starts)), np.nan)
         rows, reached_m = np.arange(len(range_m)), np.zeros(len(range_m))
         while rows.size:
-            ranges = reached_m[:, None] + self._step_m[rows, None] * np.arange(STEPS_PER_ROUND + 1)
+            steps = min(STEPS_PER_ROUND[0] * RAYS_PER_BATCH // rows.size, STEPS_PER_ROUND[1])
+            ranges = reached_m[:, None] + self._step_m[rows, None] * np.arange(steps + 1)
             ray_m, ground_m = self._profile(rows, ranges)
             under, each = ray_m <= ground_m, np.arange(len(rows))
             struck, first = under.any(axis=1), under.argmax(axis=1)
             known = np.isfinite(ground_m)
-            last = np.where(struck, first, STEPS_PER_ROUND - known[:, ::-1].argmax(axis=1))
+            last = np.where(struck, first, steps - known[:, ::-1].argmax(axis=1))
             nearest_m[rows] = np.where(known.any(axis=1), ground_m[each, last], nearest_m[rows])
             # A ray that is already underground when it leaves a void, or its camera, crossed nothing.
             crossed = struck & (first > 0) & known[each, first - 1]
@@ -165,7 +168,7 @@ class _March:
         """The heights of the rays, and of the ground below them."""
         lon, lat, ray_m = self._starts[rows].T[..., None] + self._rates[rows].T[..., None] * ranges
         curvature_m = (ranges * self._level[rows, None]) ** 2 / (2 * MEAN_RADIUS_M)
-        return ray_m + curvature_m, self._terrain.heights(lat, wrap_deg(lon))
+        return ray_m + curvature_m, self._terrain.heights(lat, wrap_deg(lon) if self._may_wrap else lon)
 
 
 def _numbers(pose: Pose, terrain: Terrain | None, assume_height: bool) -> tuple[float | None, ...]:

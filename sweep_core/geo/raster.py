@@ -29,6 +29,11 @@ METRES_PER_UNIT = {
     **dict.fromkeys(("us survey foot", "us survey feet", "us-ft", "ftus", "foot_us"), 1200 / 3937),
     **dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0),
 }
+MIN_FITTED_POINTS = 500
+FIT_ERROR_CELLS = 1e-3
+_U, _V = np.mgrid[0:1:4j, 0:1:4j].reshape(2, -1)
+_TERMS = np.column_stack([np.ones_like(_U), _U, _V, _U * _U, _U * _V, _V * _V])
+_FIT = np.linalg.pinv(_TERMS)
 
 
 class RasterGrid:
@@ -53,12 +58,12 @@ class RasterGrid:
             self.datum = _datum(crs, self.cell_m)
 
     def heights(self, lat: Floats, lon: Floats) -> Floats:
-        east, north = self._projection.transform(lon, lat)
-        a, b, c, d, e, f = self._to_cells
-        x, y = a * east + b * north + c, d * east + e * north + f
+        x, y = self._cells_of(lat, lon)
         inside = (x >= 0) & (y >= 0) & (x <= self._size[0]) & (y <= self._size[1])
         heights = np.full(len(lat), np.nan)
-        if inside.any():
+        if inside.all():
+            heights = self._sample(x, y)
+        elif inside.any():
             heights[inside] = self._sample(x[inside], y[inside])
         return heights - geoid_m(lat, lon) if self.datum == "ellipsoid" else heights
 
@@ -67,28 +72,46 @@ class RasterGrid:
         for top in range(0, self._size[1], WINDOW_MARGIN):
             self._read(Window(0, top, self._size[0], min(WINDOW_MARGIN, self._size[1] - top)))
 
+    def _cells_of(self, lat: Floats, lon: Floats) -> tuple[Floats, Floats]:
+        """Over a few kilometres any projection is a quadratic, which is far quicker for many points."""
+        if len(lat) < MIN_FITTED_POINTS:
+            return self._projected(lat, lon)
+        south, west = lat.min(), lon.min()
+        high, wide = max(lat.max() - south, 1e-6), max(lon.max() - west, 1e-6)
+        exact = np.column_stack(self._projected(south + high * _V, west + wide * _U))
+        if not (
+            np.isfinite(exact).all() and np.ptp(_TERMS @ (fit := _FIT @ exact) - exact) < FIT_ERROR_CELLS
+        ):
+            return self._projected(lat, lon)
+        u, v = (lon - west) / wide, (lat - south) / high
+        x, y = (a + u * (b + d * u + e * v) + v * (c + f * v) for a, b, c, d, e, f in fit.T.tolist())
+        return x, y
+
+    def _projected(self, lat: Floats, lon: Floats) -> tuple[Floats, Floats]:
+        east, north = self._projection.transform(lon, lat)
+        a, b, c, d, e, f = self._to_cells
+        return a * east + b * north + c, d * east + e * north + f
+
     def _sample(self, x: Floats, y: Floats) -> Floats:
-        widest = x if np.ptp(x) > np.ptp(y) else y
-        if np.ptp(widest) > MAX_WINDOW_SPAN:
-            heights, low = np.empty(len(x)), widest < (widest.min() + widest.max()) / 2
+        box = int(x.min()), int(y.min()), int(x.max()), int(y.max())
+        wide, high = box[2] - box[0], box[3] - box[1]
+        if max(wide, high) > MAX_WINDOW_SPAN:
+            heights, low = np.empty(len(x)), x < box[0] + wide / 2 if wide > high else y < box[1] + high / 2
             heights[low], heights[~low] = self._sample(x[low], y[low]), self._sample(x[~low], y[~low])
             return heights
         with self._lock:
             left, top, cells = self._window
-            needed = self._around(x, y, 1)
+            needed = self._around(box, 1)
             if not (
                 left <= needed.col_off <= left + cells.shape[1] - needed.width
                 and top <= needed.row_off <= top + cells.shape[0] - needed.height
             ):
-                left, top, cells = self._window = self._read(self._around(x, y, WINDOW_MARGIN))
+                left, top, cells = self._window = self._read(self._around(box, WINDOW_MARGIN))
         return interpolate(cells, x - left, y - top)
 
-    def _around(self, x: Floats, y: Floats, margin: int) -> Window:
-        left, top = max(int(x.min()) - margin, 0), max(int(y.min()) - margin, 0)
-        right, bottom = (
-            min(int(x.max()) + margin + 1, self._size[0]),
-            min(int(y.max()) + margin + 1, self._size[1]),
-        )
+    def _around(self, box: tuple[int, int, int, int], margin: int) -> Window:
+        left, top = max(box[0] - margin, 0), max(box[1] - margin, 0)
+        right, bottom = min(box[2] + margin + 1, self._size[0]), min(box[3] + margin + 1, self._size[1])
         return Window(left, top, right - left, bottom - top)
 
     def _read(self, window: Window) -> tuple[int, int, NDArray[np.float32]]:

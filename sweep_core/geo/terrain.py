@@ -1,7 +1,7 @@
 """Heights of the ground, from one elevation grid or many."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -64,7 +64,9 @@ class Terrain:
         for grid in self._grids_near(lats, lons):
             west, south, east, north = grid.bounds
             wanted = np.isnan(heights) & (lats >= south) & (lats <= north) & (lons >= west) & (lons <= east)
-            if wanted.any():
+            if wanted.all():
+                heights = grid.heights(lats, lons)
+            elif wanted.any():
                 heights[wanted] = grid.heights(lats[wanted], lons[wanted])
         return heights.reshape(shape)
 
@@ -88,7 +90,7 @@ class ArrayGrid:
 
     def __init__(self, cells: NDArray[np.float32], bounds: tuple[float, float, float, float]) -> None:
         self.bounds = west, south, east, north = bounds
-        self._cells = cells
+        self._cells = np.ascontiguousarray(cells)
         self._step_deg = (east - west) / cells.shape[1], (north - south) / cells.shape[0]
         self.cell_m = float(np.multiply(self._step_deg, metres_per_degree((south + north) / 2)).max())
 
@@ -102,15 +104,24 @@ def interpolate(cells: NDArray[np.float32], x: Floats, y: Floats) -> Floats:
     rows, columns = cells.shape
     x, y = np.clip(x - 0.5, 0, columns - 1), np.clip(y - 0.5, 0, rows - 1)
     left, top = x.astype(np.intp), y.astype(np.intp)
-    right, bottom = np.minimum(left + 1, columns - 1), np.minimum(top + 1, rows - 1)
-    x, y = x - left, y - top
-    corners = np.array([cells[top, left], cells[top, right], cells[bottom, left], cells[bottom, right]])
-    weights = np.array([(1 - x) * (1 - y), x * (1 - y), (1 - x) * y, x * y])
-    void = np.isnan(corners)
-    weights[void], corners[void] = 0, 0
-    known = weights.sum(axis=0)
-    heights: Floats = (corners * weights).sum(axis=0) / np.where(known > 1e-6, known, np.nan)
+    x -= left
+    y -= top
+    # Past the last row or column the weight is 0, so any cell will do.
+    first, flat = top * columns + left, cells.ravel()
+    corners = [flat.take(first + step, mode="clip") for step in (0, 1, columns, columns + 1)]
+    heights = _blend(corners, x, y)
+    if (void := np.flatnonzero(np.isnan(heights))).size:
+        near, x, y = np.array([corner[void] for corner in corners]), x[void], y[void]
+        known = _blend(np.isfinite(near).astype(np.float32), x, y)
+        heights[void] = _blend(np.nan_to_num(near), x, y) / np.where(known > 1e-6, known, np.nan)
     return heights
+
+
+def _blend(corners: Iterable[NDArray[np.float32]], x: Floats, y: Floats) -> Floats:
+    top_left, top_right, bottom_left, bottom_right = corners
+    top, bottom = top_left + (top_right - top_left) * x, bottom_left + (bottom_right - bottom_left) * x
+    blended: Floats = top + (bottom - top) * y
+    return blended
 
 
 def height_sigma_m(grid: Grid) -> float:
