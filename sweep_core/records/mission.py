@@ -70,8 +70,9 @@ class Mission(Record):
 
     @property
     def speed_m_s(self) -> float | None:
-        """The first that the mission sets."""
-        return next((item.params[1] for item in self.items if item.command == Command.CHANGE_SPEED), None)
+        """The first that the mission sets. Kinds past 1 are rates of climb, and -1 is "no change"."""
+        changes = (item.params for item in self.items if item.command == Command.CHANGE_SPEED)
+        return next((speed for kind, speed, *_ in changes if (kind or 0) <= 1 and (speed or 0) > 0), None)
 
     def fence_polygons(self) -> list[tuple[bool, list[tuple[float, float]]]]:
         """For each, whether the aircraft is to stay inside it, and its latitudes and longitudes."""

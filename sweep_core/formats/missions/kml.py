@@ -15,8 +15,14 @@ def write_kml(mission: Mission) -> bytes:
     flown = [item for item in mission.items if item.has_position]
     # A height above take-off is a true altitude only where the take-off's own is known.
     home_m = mission.home.alt_m if mission.home else 0
-    absolute = bool(home_m) or all(item.frame == AltitudeFrame.SEA_LEVEL for item in flown)
-    path = [(item.lon, item.lat, item.alt_m + home_m * (item.frame == AltitudeFrame.HOME)) for item in flown]
+    frames = {item.frame for item in flown}
+    absolute = frames <= (
+        {AltitudeFrame.SEA_LEVEL, AltitudeFrame.HOME} if home_m else {AltitudeFrame.SEA_LEVEL}
+    )
+    lifts_m: dict[int, float] = (
+        {AltitudeFrame.HOME: home_m} if absolute else {AltitudeFrame.SEA_LEVEL: -home_m}
+    )
+    path = [(item.lon, item.lat, item.alt_m + lifts_m.get(item.frame, 0)) for item in flown]
     placemarks: list[Tree] = [
         {
             "name": "Flight",

@@ -39,7 +39,7 @@ def read_plan(data: bytes) -> MissionFile:
 
 
 def write_plan(mission: Mission) -> bytes:
-    home = mission.home or next(item for item in mission.items if item.has_position)
+    home = next(item for item in (mission.home, *mission.items) if item and item.has_position)
     speed_m_s = mission.speed_m_s or 5
     plan = {
         "fileType": "Plan",

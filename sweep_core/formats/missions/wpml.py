@@ -84,6 +84,11 @@ def _waypoints(mission: Mission) -> list[_Waypoint]:
                 raise InputError(
                     "DJI's heights count from take-off, so over terrain they need the take-off point"
                 )
+            if item.command == Command.LAND or item.alt_m == 0:
+                # An autopilot flies level to these. DJI's would slant down to the ground all the way there.
+                if not waypoints:
+                    raise InputError("the mission's first waypoint has no height, which DJI's format needs")
+                item = item.model_copy(update={"alt_m": waypoints[-1].item.alt_m})
             if not waypoints or _apart_m(waypoints[-1].item, item) >= _LEAST_LEG_M:
                 waypoints.append(_Waypoint(item))
         elif item.command == Command.JUMP:

@@ -40,6 +40,13 @@ class Cells:
         rows, columns = (np.arange(span.start, span.stop) + 0.5 for span in window)
         return self.west_m + columns * self.side_m, self.south_m + rows[:, None] * self.side_m
 
+    def comes_near(self, points: Floats, reach_m: float) -> bool:
+        """Whether the box round the points does."""
+        corner = np.array([self.west_m, self.south_m])
+        far_corner = corner + np.multiply(self.shape[::-1], self.side_m)
+        gaps_m = np.maximum(corner - points.max(axis=0), points.min(axis=0) - far_corner)
+        return bool(gaps_m.max() <= reach_m + self.side_m)
+
     def within(self, geometry: BaseGeometry) -> tuple[Window, Mask]:
         """The window that it spans, and the cells there whose centres it holds."""
         rings = shapely.get_rings(np.array(polygons_of(geometry), object))

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ from shapely.geometry.base import BaseGeometry
 
 from sweep_core.errors import InputError
 from sweep_core.geo.casting import Stations
-from sweep_core.geo.geodesy import Floats
+from sweep_core.geo.geodesy import Floats, wrap_deg
 from sweep_core.geo.terrain import Terrain
 from sweep_core.records.area import Shape
 from sweep_core.records.footprint import Footprint
@@ -69,6 +70,9 @@ class CoverageGrid:
         for footprint in footprints:
             if self._plane.distances_m((footprint.pose.lon, footprint.pose.lat)) > 2 * MAX_REACH_M:
                 continue
+            # Twice its radius, as its neighbour's may be larger.
+            if not self._cells.comes_near(self._plane.points(footprint.outline), 2 * footprint.radius_m):
+                continue
             outline = self._plane.area([footprint.outline])
             self._credit(footprint, outline, footprint.radius_m, footprint.quality)
             # Frames moments apart are out by the same amount, so no doubt lies along the seam between them.
@@ -113,18 +117,29 @@ class CoverageGrid:
             for nearby in (moment - 1, moment, moment + 1)
             for other, beside in self._by_moment.get((aircraft, nearby), {}).values()
             if abs((other.time - footprint.time).total_seconds()) <= _SAME_ERROR_S
-            and outline.intersection(beside).area > outline.area / 2
         ]
         near.sort(key=lambda entry: entry[0].time)
-        before = [entry for entry in near if entry[0].time < footprint.time]
-        return before[-1:] + [entry for entry in near if entry[0].time > footprint.time][:1]
+        before = [entry for entry in reversed(near) if entry[0].time < footprint.time]
+        after = [entry for entry in near if entry[0].time > footprint.time]
+        sharing = (
+            (entry for entry in side if outline.intersection(entry[1]).area > outline.area / 2)
+            for side in (before, after)
+        )
+        return [entry for side in sharing for entry in islice(side, 1)]
 
     def _credit(self, footprint: Footprint, outline: BaseGeometry, radius_m: float, quality: float) -> None:
         # Half a cell's diagonal more, so that all of a cell was seen if its centre counts.
         window, seen = self._cells.within(outline.buffer(-radius_m - self._cells.side_m * math.sqrt(0.5)))
-        if (seen & (self._best[window] < quality)).any():
-            best = self._best[window]
-            np.maximum(best, quality * seen * self._view_quality(footprint, window), out=best)
+        best = self._best[window]
+        if not (seen & (best < np.float32(quality))).any():
+            return
+        camera = Stations.of([footprint.pose], self._terrain, assume_height=True)
+        place_m = self._plane.points([(footprint.pose.lon, footprint.pose.lat)])[0]
+        offered = (quality * self._resolution_quality(footprint, camera, place_m, window)).astype(np.float32)
+        better = seen & (offered > best)
+        if self._terrain is not None and np.isfinite(camera.cell_m[0]) and better.any():
+            better &= self._in_sight(self._terrain, np.append(place_m, camera.alt_m[0]), window, better)
+        best[better] = offered[better]
 
     def _mask_of(self, geometry: BaseGeometry) -> Mask:
         mask = np.zeros(self._cells.shape, np.bool_)
@@ -132,10 +147,10 @@ class CoverageGrid:
         mask[window] = held
         return mask
 
-    def _view_quality(self, footprint: Footprint, window: Window) -> Floats:
-        """What resolution and terrain leave, cell by cell. In a slanting view, far ground is coarser."""
-        camera = Stations.of([footprint.pose], self._terrain, assume_height=True)
-        place_m = self._plane.points([(footprint.pose.lon, footprint.pose.lat)])[0]
+    def _resolution_quality(
+        self, footprint: Footprint, camera: Stations, place_m: Floats, window: Window
+    ) -> Floats:
+        """Cell by cell. In a slanting view, far ground is coarser."""
         east_m, north_m = self._cells.centres(window)
         ahead, height_m = camera.axes[0, :, 0], np.nan_to_num(camera.level_height_m[0], nan=1).clip(1)
 
@@ -148,24 +163,32 @@ class CoverageGrid:
         # The outline's points are evenly spaced in the picture, so its middle is at their harmonic mean.
         middle_m = 1 / np.mean(1 / depth_m(*self._plane.points(footprint.outline).T))
         person_px = PERSON_LENGTH_M / footprint.ground_sample_m * middle_m / depth_m(east_m, north_m)
-        quality = np.interp(person_px, PERSON_PX, (0, 1))
-        if self._terrain is not None and np.isfinite(camera.alt_m[0]):
-            quality *= self._in_sight(self._terrain, np.append(place_m, camera.alt_m[0]), east_m, north_m)
-        return np.asarray(quality)
+        return np.asarray(np.interp(person_px, PERSON_PX, (0, 1)))
 
-    def _in_sight(self, terrain: Terrain, camera_m: Floats, east_m: Floats, north_m: Floats) -> Mask:
-        """Tested on a lattice. A cell is in sight only if all the lattice points around it are."""
-        axes = [np.linspace(axis.min(), axis.max(), _SIGHT_LINES_ACROSS) for axis in (east_m, north_m)]
-        ground = np.stack(np.meshgrid(*axes), axis=-1)
-        ground = np.dstack([ground, terrain.heights(*self._plane.lat_lon(ground))])[:, :, None]
-        lines = ground + (camera_m - ground) * _ALONG_SIGHT_LINE[:, None]
-        hidden = (terrain.heights(*self._plane.lat_lon(lines)) > lines[..., 2] + _HIDDEN_BY_M).any(axis=-1)
-        hidden = hidden[1:] | hidden[:-1]
-        hidden = hidden[:, 1:] | hidden[:, :-1]
+    def _in_sight(self, terrain: Terrain, camera_m: Floats, window: Window, wanted: Mask) -> Mask:
+        """Tested on a lattice. A wanted cell is in sight only if all the lattice points around it are."""
+        centres = [axis.ravel() for axis in self._cells.centres(window)]
+        axes = [np.linspace(axis[0], axis[-1], _SIGHT_LINES_ACROSS) for axis in centres]
         columns, rows = (
-            np.searchsorted(axis[1:-1], cells) for axis, cells in zip(axes, (east_m, north_m), strict=True)
+            np.searchsorted(axis[1:-1], cells) for axis, cells in zip(axes, centres, strict=True)
         )
-        return np.asarray(~hidden[rows, columns])
+        wanted_rows, wanted_columns = np.nonzero(wanted)
+        squares = np.zeros((_SIGHT_LINES_ACROSS + 1,) * 2, np.bool_)
+        squares[rows[wanted_rows] + 1, columns[wanted_columns] + 1] = True
+        north, east = np.nonzero(_any_corner(squares))
+
+        lat, lon = self._plane.lat_lon(np.column_stack([axes[0][east], axes[1][north]]))
+        ground = np.array([lat, lon, terrain.heights(lat, lon)])
+        to_camera = np.array([*self._plane.lat_lon(camera_m), camera_m[2]])[:, None] - ground
+        to_camera[1] = wrap_deg(to_camera[1])
+        lat, lon, line_m = ground[..., None] + to_camera[..., None] * _ALONG_SIGHT_LINE
+        hidden = np.zeros((_SIGHT_LINES_ACROSS,) * 2, np.bool_)
+        hidden[north, east] = (terrain.heights(lat, wrap_deg(lon)) > line_m + _HIDDEN_BY_M).any(axis=1)
+        return np.asarray(~_any_corner(hidden)[rows][:, columns])
+
+
+def _any_corner(points: Mask) -> Mask:
+    return np.asarray(points[1:, 1:] | points[1:, :-1] | points[:-1, 1:] | points[:-1, :-1])
 
 
 def _moment(footprint: Footprint) -> int:

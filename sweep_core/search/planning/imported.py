@@ -23,11 +23,10 @@ def plan_of(file: MissionFile) -> FlightPlan:
         raise InputError("the mission has no waypoint")
     lat, lon = np.array([*places, places[0]]).T
     length_m = float(distance_m(lat[:-1], lon[:-1], lat[1:], lon[1:]).sum())
-    speed_m_s = mission.speed_m_s if (mission.speed_m_s or 0) > 0 else None
     sortie = Sortie(
         aircraft=1,
         mission=mission,
-        duration_s=length_m / (speed_m_s or _USUAL_SPEED_M_S),
+        duration_s=length_m / (mission.speed_m_s or _USUAL_SPEED_M_S),
         distance_m=length_m,
     )
     warnings = ["it was planned elsewhere, so its obstacles, ceiling and battery are not known here"]

@@ -66,8 +66,7 @@ def plan_search(request: SearchRequest, terrain: Terrain | None = None) -> Searc
     paths = _flyable(pattern, area, legs, airspace, footprint, home)
     splitter = Splitter(heights.follow(_joined(paths, airspace)), home, airspace, heights, request.speed_m_s)
     fence = fence_of(zones, plane, shapely.Point(paths[0][0]))
-    # Heights over terrain can count from take-off only if the take-off point is known.
-    frame = AltitudeFrame.SEA_LEVEL if terrain and home is None else AltitudeFrame.HOME
+    frame = _altitude_frame(request, plane, terrain)
 
     def sortie(flight: Flight, layer: int) -> Sortie:
         photo_spacing_m = footprint.along_m / _PHOTOS_PER_FOOTPRINT
@@ -107,6 +106,16 @@ def _plane_for(request: SearchRequest) -> Plane:
     if request.home and (away_m := plane.distances_m(request.home[::-1])) > 2 * MAX_REACH_M:
         raise InputError(f"the take-off point is {away_m / 1000:.0f} km from the search: is latitude first?")
     return plane
+
+
+def _altitude_frame(request: SearchRequest, plane: Plane, terrain: Terrain | None) -> AltitudeFrame:
+    """Heights above sea level hold wherever the aircraft takes off, if the terrain's really are that.
+
+    A site's own model may count from the ellipsoid, which in places would put the flight 100 m too low.
+    """
+    grid = terrain and terrain.grid_at(plane.lat, plane.lon, MAX_REACH_M)
+    unanchored = request.home is None and grid and grid.datum != "aircraft"
+    return AltitudeFrame.SEA_LEVEL if unanchored else AltitudeFrame.HOME
 
 
 def _obstacle_m(request: SearchRequest) -> float:

@@ -34,12 +34,13 @@ class Splitter:
     def __init__(
         self, path: Floats, home: Floats | None, airspace: Airspace, heights: Heights, speed_m_s: float
     ) -> None:
-        self._path, self._home, self._airspace, self._heights = path, home, airspace, heights
+        self._path = np.asfortranarray(path)  # Interpolating would otherwise copy each column, every time.
+        self._home, self._airspace, self._heights = home, airspace, heights
         self._speed_m_s = speed_m_s
         self._times_s = np.concatenate([[0], np.cumsum(self._legs_s(path))])
 
     def whole(self) -> Flight:
-        return self._flight(0, self._times_s[-1])
+        return self._flight(self._outward(0), self._search(0, self._times_s[-1]))
 
     def split(self, endurance_s: float, aircraft: int) -> list[Flight]:
         flights = self._longest_flights(endurance_s, MAX_SORTIES)
@@ -64,7 +65,8 @@ class Splitter:
         while not flights or start_s < total_s:
             if len(flights) == most:
                 return f"the search needs more than {most} sorties: plan a smaller area"
-            home = self._home_for(start_s)
+            outward = self._outward(start_s)
+            home = outward[0, :2]
             ends_s = np.linspace(start_s, min(start_s + endurance_s, total_s), 400)
             # A straight way home is a first guess, and each overrun corrects it.
             homeward_s = np.hypot(*(self._at(ends_s)[:, :2] - home).T) / self._speed_m_s
@@ -72,12 +74,16 @@ class Splitter:
             last = len(ends_s) - 1
             while True:
                 if ends_s[last] < min(start_s + _LEAST_SEARCH_S, total_s):
-                    distance_km = math.dist(self._at(np.array([start_s]))[0, :2], home) / 1000
+                    distance_km = math.dist(outward[-1, :2], home) / 1000
                     return (
                         f"{endurance_s / 60:.3g} minutes is not enough to search {distance_km:.1f} km from "
                         "take-off and return: take off nearer, or give a longer endurance"
                     )
-                flight = self._flight(start_s, ends_s[last])
+                search = self._search(start_s, ends_s[last])
+                if len(outward) + len(search) >= _MAX_WAYPOINTS:  # No need to work out its way home.
+                    last = int(last * 0.9)
+                    continue
+                flight = self._flight(outward, search)
                 if len(flight.outward) + len(flight.search) + len(flight.homeward) > _MAX_WAYPOINTS:
                     last = int(last * 0.9)
                 elif (over_s := flight.duration_s - endurance_s) > 0:
@@ -88,20 +94,28 @@ class Splitter:
             start_s = ends_s[last]
         return flights
 
-    def _flight(self, start_s: float, end_s: float) -> Flight:
-        first, last = self._at(np.array([start_s, end_s]))
-        search = np.vstack([first, self._path[(self._times_s > start_s) & (self._times_s < end_s)], last])
-        home = self._home_for(start_s)
+    def _outward(self, start_s: float) -> Floats:
+        (first,) = self._at(np.array([start_s]))
+        home = first[:2] if self._home is None else self._home
         outward = self._heights.follow(self._airspace.route(home, first[:2]))
-        homeward = self._heights.follow(self._airspace.route(last[:2], home))
-        outward[-1], homeward[0] = first, last
+        outward[-1] = first
+        return outward
+
+    def _search(self, start_s: float, end_s: float) -> Floats:
+        first, last = self._at(np.array([start_s, end_s]))
+        between = slice(
+            np.searchsorted(self._times_s, start_s, "right"), np.searchsorted(self._times_s, end_s)
+        )
+        return np.vstack([first, self._path[between], last])
+
+    def _flight(self, outward: Floats, search: Floats) -> Flight:
+        home = outward[0, :2]
+        homeward = self._heights.follow(self._airspace.route(search[-1, :2], home))
+        homeward[0] = search[-1]
         ground_m = float(self._heights.ground_m(home[None])[0])
         on_ground = np.append(home, ground_m)
         duration_s = self._legs_s(np.vstack([on_ground, outward, search, homeward, on_ground])).sum()
         return Flight(outward, search, homeward, ground_m, float(duration_s))
-
-    def _home_for(self, start_s: float) -> Floats:
-        return self._at(np.array([start_s]))[0, :2] if self._home is None else self._home
 
     def _at(self, times_s: Floats) -> Floats:
         return np.column_stack([np.interp(times_s, self._times_s, axis) for axis in self._path.T])
