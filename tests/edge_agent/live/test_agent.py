@@ -213,7 +213,7 @@ def test_a_search_that_hangs_is_an_alert_until_it_ends(tmp_path):
 
 def test_health_is_still_reported_when_the_disk_has_gone(tmp_path, monkeypatch):
     with blob_agent(agent_config(tmp_path)) as agent:
-        monkeypatch.setattr("shutil.disk_usage", lambda _: os.stat(tmp_path / "unmounted"))
+        monkeypatch.setattr("shutil.disk_usage", lambda _: (tmp_path / "unmounted").stat())
         assert agent.status().disk_free_bytes == 0
 
 

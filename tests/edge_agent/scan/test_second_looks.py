@@ -99,7 +99,7 @@ def test_a_video_in_a_palette_that_cannot_be_read_is_listed_once(tmp_path, image
 def test_a_blank_stretch_of_video_is_noted(tmp_path, image):
     flights.write_video(tmp_path / "a.mp4", [image, 0 * image, 0 * image], 1)
     notes = scan(ScanSettings([tmp_path], tmp_path / "out"), ScanProgress()).notes
-    assert "a.mp4 (2 frames in all): the picture is blank" in notes
+    assert "a.mp4 (2 frames): the picture is blank" in notes
 
 
 def test_a_full_disk_ends_a_scan_in_one_line_and_it_goes_on_later(tmp_path, image, monkeypatch):
@@ -109,7 +109,8 @@ def test_a_full_disk_ends_a_scan_in_one_line_and_it_goes_on_later(tmp_path, imag
     with monkeypatch.context() as full, pytest.raises(SkysweepError, match="disk is full"):
         full.setattr(journal, "_SCHEMA", journal._SCHEMA + "PRAGMA max_page_count = 1;")
         scan(settings, ScanProgress())
-    assert scan(settings, ScanProgress()).hits == 8
+    summary = scan(settings, ScanProgress())
+    assert (summary.hits, summary.notes[0].partition(":")[0]) == (8, "0.png and 7 more")
 
 
 def test_a_log_that_is_put_beside_the_photos_later_places_the_stations_hit(tmp_path, image):
