@@ -10,7 +10,7 @@ from sweep_core.errors import InputError
 def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"

@@ -3,8 +3,9 @@
 import asyncio
 import sys
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -16,6 +17,7 @@ IDLE_S = 30
 STALL_S = 30
 """For a client to take any of an answer."""
 CHECK_EVERY_S = 2
+_Held = TypeVar("_Held")
 
 
 class GuardedConnection(HttpToolsProtocol):
@@ -69,16 +71,18 @@ class GuardedConnection(HttpToolsProtocol):
 
     def _make_room(self) -> None:
         """At the cost of the address that holds the most, beginning with those that ask for nothing."""
-        everyone: list[Any] = list(self.connections)
-        ((greediest, _),) = Counter(_address(one) for one in everyone).most_common(1)
-        own = (one for one in everyone if _address(one) == greediest and one is not self)
-        dropped = min(own, key=lambda one: (one.cycle is not None, one._opened_s), default=self)
+        others: dict[Any, str] = {
+            one: one.client[0] if one.client else "" for one in self.connections if one is not self
+        }
+        dropped = min(greediest(others), key=lambda one: (one.cycle is not None, one._opened_s))
         self.connections.discard(dropped)
         dropped.transport.abort()
 
 
-def _address(connection: HttpToolsProtocol) -> str:
-    return connection.client[0] if connection.client else ""
+def greediest(addresses: Mapping[_Held, str]) -> list[_Held]:
+    """What is held by the address that holds the most."""
+    ((most, _),) = Counter(addresses.values()).most_common(1)
+    return [held for held, address in addresses.items() if address == most]
 
 
 def allow_many_open_files() -> None:

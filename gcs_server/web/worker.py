@@ -1,11 +1,14 @@
 """One process's share of serving, on a thread of its own."""
 
+import asyncio
 import gc
 import socket
+import ssl
 import threading
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import uvicorn
 
@@ -14,6 +17,7 @@ from gcs_server.station import Station
 from gcs_server.web.app import create_app
 from gcs_server.web.connections import IDLE_S, GuardedConnection, allow_many_open_files
 from gcs_server.web.forwarding import Owner
+from gcs_server.web.handshakes import Handshakes
 from sweep_core.errors import SkysweepError
 
 
@@ -28,7 +32,27 @@ def collect_garbage_less() -> None:
     """For a process that only serves. Walking all that the imports made would stall it again and again."""
     gc.freeze()
     gc.set_threshold(20_000)
-    gc.enable()
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, certificate: Certificate | None) -> None:
+        super().__init__(config)
+        self._certificate = certificate
+        self._accepting: list[asyncio.Task[None]] = []
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        if self._certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(self._certificate.path)
+            handshakes = Handshakes(context, partial(GuardedConnection, self.config, self.server_state, {}))
+            self._accepting = [asyncio.create_task(handshakes.accept_from(one)) for one in sockets or ()]
+        await super().startup([] if self._certificate else sockets)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for task in self._accepting:
+            task.cancel()
+        await asyncio.gather(*self._accepting, return_exceptions=True)
+        await super().shutdown(sockets)
 
 
 class Worker:
@@ -40,7 +64,7 @@ class Worker:
         self._app = create_app(
             station, serving.url, Owner(owner_url, serving.certificate) if owner_url else None
         )
-        self._server = uvicorn.Server(
+        self._server = _Server(
             uvicorn.Config(
                 self._app,
                 http=GuardedConnection,
@@ -53,8 +77,8 @@ class Worker:
                 workers=serving.workers,  # On Windows it then shares the socket.
                 timeout_keep_alive=IDLE_S,
                 timeout_graceful_shutdown=3,
-                ssl_certfile=serving.certificate.path if serving.certificate else None,
-            )
+            ),
+            serving.certificate,
         )
         self._thread = threading.Thread(target=self._server.run, args=(sockets,), name="station", daemon=True)
         self._running = ExitStack()

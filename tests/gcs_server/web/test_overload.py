@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import ssl
 import threading
 import time
 from contextlib import ExitStack, suppress
@@ -11,10 +12,12 @@ from urllib.parse import urlsplit
 import pytest
 from support.crowd import Line, enrol
 from support.sightings import keyframe, sighting, square
+from support.station import StationApi
 
 from gcs_server.access.roles import CONSOLE
 from gcs_server.incidents.zones import NewZone
-from gcs_server.web import connections, fair_shares, live_feed
+from gcs_server.web import connections, fair_shares, handshakes, live_feed
+from gcs_server.web.server import StationServer
 
 pytestmark = [pytest.mark.databases("sqlite"), pytest.mark.timeout(120)]
 
@@ -107,6 +110,41 @@ def test_a_flood_of_connections_costs_only_its_own(api, aircraft, connect, elsew
     assert rest_of(patient).startswith(b"HTTP/1.1 200")
     api.client = api.new_client()
     assert api.deliver(aircraft, sightings=[sighting(0)]).sightings
+
+
+def test_silent_tls_handshakes_are_capped_and_cut_off_while_others_go_on(
+    station, aircraft, elsewhere, monkeypatch
+):
+    monkeypatch.setattr(handshakes, "MAX_HANDSHAKES", 10)
+    monkeypatch.setattr(handshakes, "HANDSHAKE_S", 1000)
+    with StationServer(station, tls=True) as server, ExitStack() as opened:
+
+        def connect(source):
+            return opened.enter_context(socket.create_connection(("127.0.0.1", server.port), 60, (source, 0)))
+
+        patient, flood = connect("127.0.0.1"), [connect(elsewhere) for _ in range(40)]
+        assert [rest_of(one) for one in flood[:31]] == [b""] * 31
+        trust = ssl.create_default_context(cadata=server.certificate.pem)
+        secured = opened.enter_context(trust.wrap_socket(patient, server_hostname="127.0.0.1"))
+        secured.sendall(b"GET /api/v1/health HTTP/1.1\r\n\r\n")
+        assert secured.recv(100).startswith(b"HTTP/1.1 200")
+        api = StationApi(server.sign_in_link(), server.certificate.path)
+        assert api.deliver(aircraft, sightings=[sighting(0)]).sightings
+        api.client.close()
+
+        monkeypatch.setattr(handshakes, "HANDSHAKE_S", 0.2)
+        assert rest_of(connect(elsewhere)) == b""
+
+
+def test_an_oversized_body_is_refused_before_it_is_sent_while_others_go_on(api, aircraft, connect):
+    head = f"authorization: Bearer {aircraft.token.get_secret_value()}\r\nx-skysweep: 1"
+    for route, length in (("session", 2**19), ("deliveries", 2**25), ("maps", 2**37)):
+        (sender := connect()).sendall(
+            f"POST /api/v1/{route} HTTP/1.1\r\n{head}\r\ncontent-length: {length}\r\n\r\n".encode()
+        )
+        assert sender.recv(100).startswith(b"HTTP/1.1 413")
+        sender.sendall(bytes(2**18))
+        assert api.deliver(aircraft, sightings=[sighting(0)]).sightings
 
 
 def test_a_flood_of_made_up_tokens_is_refused_while_known_clients_at_its_address_go_on(
