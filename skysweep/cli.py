@@ -1,5 +1,7 @@
 """Gathers the packages' commands, and turns their failures into one line and an exit status."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -51,6 +53,9 @@ app.add_typer(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. By default they are walked again and again, and at exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Windows would write redirected output in its own code page, which lacks most alphabets.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

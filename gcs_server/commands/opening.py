@@ -1,6 +1,5 @@
 """How a command on the station's computer finds its data."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,12 +41,9 @@ def data_folder(data: Path | None, must_exist: bool = False) -> Path:
 
 @contextmanager
 def administer(data: Path | None, db: str | None, must_exist: bool = True) -> "Iterator[Administration]":
-    gc.disable()  # A command is mostly imports, which make many objects and no garbage.
     from gcs_server.administration import Administration
     from gcs_server.storage.database import UNAVAILABLE, cause_of
 
-    gc.freeze()
-    gc.enable()
     try:
         with Administration(data_folder(data, must_exist), db) as station:
             yield station

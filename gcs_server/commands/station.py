@@ -1,6 +1,5 @@
 """`skysweep station` and its administration."""
 
-import gc
 import logging
 import threading
 from contextlib import ExitStack
@@ -71,7 +70,6 @@ def serve(
     log_format: LogFormatOption = LogFormat.text,
 ) -> None:
     """Run the ground station and its dashboard."""
-    gc.disable()  # Until it is serving. The imports make many objects and no garbage.
     from gcs_server.station import Station
     from gcs_server.storage.folder import sole_use
     from gcs_server.web.server import StationServer
@@ -113,11 +111,11 @@ def sign_in(
     db: Db = None,
 ) -> None:
     """Print a link that signs one browser in to the station."""
-    with administer(data, db) as station:
-        from gcs_server.access.accounts import NewInvitation
-        from gcs_server.schema import checked
+    from gcs_server.access.accounts import NewInvitation
+    from gcs_server.schema import checked
 
-        wanted = checked(NewInvitation, name=name, role=role.lower())
+    wanted = checked(NewInvitation, name=name, role=role.lower())
+    with administer(data, db) as station:
         print(station.accounts.invite(wanted.name, wanted.role).link(_last_url(station)))
 
 

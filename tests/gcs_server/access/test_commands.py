@@ -62,6 +62,13 @@ def test_unusable_calls_get_one_line(tmp_path):
     assert "cannot be opened" in refusal("station", "--data", tmp_path)
 
 
+def test_small_commands_load_neither_image_libraries_nor_the_web_server(tmp_path):
+    timed = {"PYTHONPROFILEIMPORTTIME": "1"}
+    said = skysweep("aircraft", "add", "Hawk", "--data", "data", env=timed, cwd=tmp_path).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in said.splitlines()}
+    assert loaded & {"sqlalchemy", "numpy", "cv2", "fastapi"} == {"sqlalchemy"}
+
+
 def test_credentials_come_from_a_config_or_the_environment_and_never_go_to_another_host(
     tmp_path, monkeypatch
 ):
