@@ -1,14 +1,13 @@
 """A person whom the detector missed, marked by a reviewer in a keyframe."""
 
-import cv2
-import numpy as np
+from pydantic import ValidationError
 
 from gcs_server.access.roles import User
 from gcs_server.hits.listing import HitRow
 from gcs_server.hits.review import add_verdict
 from gcs_server.hits.summary import new_hit, summarise
 from gcs_server.imagery.keyframes import Keyframes
-from gcs_server.imagery.projection import FrameProjection
+from gcs_server.imagery.projection import plane_of
 from gcs_server.incidents.log import record_on_hit
 from gcs_server.ingest.deliveries import SentPicture, fill_sighting, store_pictures
 from gcs_server.ingest.placement import index_looks
@@ -34,15 +33,14 @@ def mark_person(
         frame = reading.find(tables.Keyframe, frame_id, incident_id)
     if not (0 <= x <= frame.width and 0 <= y <= frame.height):
         raise InputError("that point is outside the frame")
-    decoded = cv2.imdecode(
-        np.fromfile(keyframes.path(frame_id), np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
-    )
-    if decoded is None:
-        raise InputError("that frame is damaged")
-    image = np.asarray(decoded, np.uint8)
+    if (image := keyframes.image(frame_id)) is None:
+        raise InputError("that frame is damaged or erased")
     side = frame.width / BOXES_ACROSS_A_FRAME
     box = x - side / 2, y - side / 2, side, side
-    ray, place = _located(frame, x / frame.width, y / frame.height)
+    try:
+        ray, place = _located(frame, x / frame.width, y / frame.height)
+    except ValidationError:  # The mark is still of a person.
+        ray, place = None, "the frame's camera or position is absurd"
     sighting = Sighting(
         id=random_id(),
         time=frame.time,
@@ -83,6 +81,6 @@ def _located(frame: tables.Keyframe, across: float, down: float) -> tuple[Ray | 
     (place,) = locate([ray], terrain)
     if not terrain and frame.corners and not isinstance(place, str):
         # The corners were placed with the agent's terrain. The radius stays level ground's wider one.
-        lat, lon = FrameProjection.of(frame).to_ground(pixel)
+        lat, lon = plane_of(frame).to_ground(pixel)
         place = Position(lat=lat, lon=lon, radius_m=place.radius_m)
     return ray, place

@@ -1,16 +1,15 @@
 """Map tiles drawn from the flight's own keyframes."""
 
 import threading
-from functools import lru_cache
-from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from gcs_server.imagery.keyframes import Keyframes
-from gcs_server.imagery.projection import FrameProjection
+from gcs_server.imagery.projection import plane_of
 from gcs_server.imagery.tiles import TILE_PX, Tile, encode
+from gcs_server.recent import Recent
 from gcs_server.storage.tables import Keyframe
 from sweep_core.geo.geodesy import Floats
 from sweep_core.records.frame import Image
@@ -21,13 +20,9 @@ BLEND = 0.04
 """In frame widths."""
 MAX_CANDIDATES = 400
 LONGEST_SIDE_PX = 2048
+DECODED_BYTES = 384 * 2**20
+DRAWN_BYTES = 32 * 2**20
 _STEP_PX = TILE_PX // (GRID - 2)
-_REDUCTIONS = {
-    1: cv2.IMREAD_COLOR,
-    2: cv2.IMREAD_REDUCED_COLOR_2,
-    4: cv2.IMREAD_REDUCED_COLOR_4,
-    8: cv2.IMREAD_REDUCED_COLOR_8,
-}
 
 
 class GroundTiles:
@@ -37,14 +32,12 @@ class GroundTiles:
         self._keyframes = keyframes
         # A map asks for many tiles at once. One at a time, they share decoded frames and leave a core free.
         self._drawing = threading.Lock()
-        self._decoded = lru_cache(maxsize=48)(_decode)
-        self._small = lru_cache(maxsize=2000)(_decode)
-        self._drawn: dict[tuple[Tile, tuple[str, ...]], bytes] = {}
+        self._decoded: Recent[tuple[str, int], Image] = Recent(DECODED_BYTES, lambda image: image.nbytes)
+        self._drawn: Recent[tuple[Tile, tuple[str, ...]], bytes] = Recent(DRAWN_BYTES, len)
 
     def forget(self) -> None:
         with self._drawing:
-            self._decoded.cache_clear()
-            self._small.cache_clear()
+            self._decoded.clear()
             self._drawn.clear()
 
     def tile(self, incident_id: str, tile: Tile) -> bytes | None:
@@ -54,15 +47,12 @@ class GroundTiles:
         frames = frames[:: -(-len(frames) // MAX_CANDIDATES)]
         key = tile, tuple(frame.frame_id for frame in frames)
         with self._drawing:
-            self._drawn[key] = picture = self._drawn.pop(key, None) or encode(self._draw(tile, frames))
-            if len(self._drawn) > 1000:
-                del self._drawn[next(iter(self._drawn))]
-        return picture
+            return self._drawn.keep(key, self._drawn.get(key) or encode(self._draw(tile, frames)))
 
     def _draw(self, tile: Tile, frames: list[Keyframe]) -> Image:
         steps = (np.arange(GRID) - 0.5) / (GRID - 2)
         lat, lon = tile.place(*(axis.ravel() for axis in np.meshgrid(steps, steps)))
-        places = np.array([FrameProjection.of(frame).to_image(lat, lon) for frame in frames])
+        places = np.array([plane_of(frame).to_image(lat, lon) for frame in frames])
         places = np.nan_to_num(places, nan=-9).reshape(-1, GRID, GRID, 2)
         off_centre = np.abs(places - 0.5).max(axis=3) + 0.2 * np.hypot(*np.moveaxis(places - 0.5, 3, 0))
 
@@ -90,9 +80,9 @@ class GroundTiles:
         frame_px_a_tile_px = float(np.median(np.hypot(moved[..., 0], moved[..., 1]))) / _STEP_PX
         longest = max(frame.width, frame.height)
         wanted = max(1.0, frame_px_a_tile_px, longest / LONGEST_SIDE_PX)
-        reduction = min(256, 2 ** int(np.log2(wanted)))
-        cache = self._small if longest / reduction <= 200 else self._decoded
-        return cache(self._keyframes.path(frame.frame_id), reduction)
+        key = frame.frame_id, min(256, 2 ** int(np.log2(wanted)))
+        image = self._decoded[key] if key in self._decoded else self._keyframes.image(*key)
+        return None if image is None else self._decoded.keep(key, image)
 
 
 def _window(share: Floats) -> tuple[slice, ...]:
@@ -108,15 +98,3 @@ def _enlarged(grid: Floats) -> NDArray[np.float32]:
     size = GRID * _STEP_PX
     whole = cv2.resize(grid.astype(np.float32), (size, size), interpolation=cv2.INTER_LINEAR)
     return np.asarray(whole[_STEP_PX:-_STEP_PX, _STEP_PX:-_STEP_PX], np.float32)
-
-
-def _decode(path: Path, reduction: int) -> Image | None:
-    if not path.exists():
-        return None
-    image = cv2.imdecode(
-        np.fromfile(path, np.uint8), _REDUCTIONS[min(reduction, 8)] | cv2.IMREAD_IGNORE_ORIENTATION
-    )
-    if image is not None and reduction > 8:
-        size = [max(1, side * 8 // reduction) for side in image.shape[1::-1]]
-        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    return None if image is None else np.asarray(image, np.uint8)

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+import cv2
 import numpy as np
 import PIL.Image
 from sqlalchemy import select
 
-from gcs_server.imagery.projection import FrameProjection, level_ground_corners
+from gcs_server.errors import NotFound
+from gcs_server.imagery.projection import MAX_SPAN_DEG, is_mappable, level_ground_corners, plane_of
 from gcs_server.schema import Schema
 from gcs_server.storage import tables
 from gcs_server.storage.database import Database, Writing
@@ -19,10 +21,15 @@ from gcs_server.storage.files import require_room
 from sweep_core.errors import InputError
 from sweep_core.files import move_over
 from sweep_core.records.delivery import Keyframe
+from sweep_core.records.frame import Image
 
 MAX_PIXELS = 80_000_000
-# Further than this from corner to corner, a frame shows the horizon and is no use as a map.
-MAX_SPAN_DEG = 0.02
+_REDUCTIONS = {
+    1: cv2.IMREAD_COLOR,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+}
 
 
 class FrameRow(Schema):
@@ -42,6 +49,24 @@ class Keyframes:
 
     def path(self, frame_id: str) -> Path:
         return self.folder / frame_id[:2] / f"{frame_id}.jpg"
+
+    def file(self, incident_id: str, frame_id: str) -> Path:
+        with self.database.read() as session:
+            session.find(tables.Keyframe, frame_id, incident_id)
+        if not self.path(frame_id).is_file():  # A purge erases the files before the rows.
+            raise NotFound("that frame has been erased")
+        return self.path(frame_id)
+
+    def image(self, frame_id: str, reduction: int = 1) -> Image | None:
+        """`reduction` is a power of two. None if the file is damaged or gone."""
+        if not self.path(frame_id).exists():
+            return None
+        flags = _REDUCTIONS[min(reduction, 8)] | cv2.IMREAD_IGNORE_ORIENTATION
+        image = cv2.imdecode(np.fromfile(self.path(frame_id), np.uint8), flags)
+        if image is not None and reduction > 8:
+            size = [max(1, side * 8 // reduction) for side in image.shape[1::-1]]
+            image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        return None if image is None else np.asarray(image, np.uint8)
 
     def save_file(self, frame_id: str, jpeg: bytes) -> tuple[int, int]:
         """Returns width and height. Comes before the transaction, which a big file would hold up."""
@@ -70,12 +95,10 @@ class Keyframes:
         if keyframe.camera and keyframe.pose:
             row.camera, row.pose = keyframe.camera.model_dump_json(), keyframe.pose.model_dump_json()
             corners = np.array(keyframe.corners or level_ground_corners(keyframe.camera, keyframe.pose))
-            if np.ptp(corners, axis=0).max() < MAX_SPAN_DEG:
+            if is_mappable(keyframe.camera, corners):
                 row.corners = corners.tolist()
-                (row.west, row.south), (row.east, row.north) = (
-                    corners.min(axis=0).tolist(),
-                    corners.max(axis=0).tolist(),
-                )
+                row.west, row.south = corners.min(axis=0).tolist()
+                row.east, row.north = corners.max(axis=0).tolist()
         session.add(row)
         session.find(tables.Incident, incident_id).imagery_change = session.change
 
@@ -105,7 +128,7 @@ class Keyframes:
     def showing(self, incident_id: str, lat: float, lon: float) -> list[FrameRow]:
         rows = []
         for stored in self.covering(incident_id, lon, lat, lon, lat):
-            across, down = FrameProjection.of(stored).to_image(np.array([lat]), np.array([lon]))[0].tolist()
+            across, down = plane_of(stored).to_image(np.array([lat]), np.array([lon]))[0].tolist()
             if 0 <= across <= 1 and 0 <= down <= 1:
                 spot = across * stored.width, down * stored.height
                 rows.append(FrameRow.model_validate(stored).model_copy(update={"spot": spot}))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import select
 
 from gcs_server.incidents.zones import ZoneRow, zone_rows
+from gcs_server.recent import Recent
 from gcs_server.schema import Schema
 from gcs_server.storage import tables
 from gcs_server.storage.database import Database, Reading
@@ -46,7 +47,7 @@ class Coverages:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._lock = threading.Lock()
-        self._grids: dict[tuple[str, ...], _Kept] = {}
+        self._grids: Recent[tuple[str, ...], _Kept] = Recent(MAX_GRIDS)
 
     def report(self, incident_id: str) -> CoverageReport:
         areas, features = [], []
@@ -79,9 +80,10 @@ class Coverages:
         # A zone never changes: it is removed and drawn again. Terrain that comes late may hide ground.
         key = area.id, *(zone.id for zone in no_fly), *map(str, terrain_files(prepared_folder()))
         with self._lock:
-            kept = self._grids.pop(key, None) or _Kept(
+            kept = self._grids.get(key) or _Kept(
                 CoverageGrid([area.shape], [zone.shape for zone in no_fly], find_terrain())
             )
+            self._grids.drop(key)  # A failure below leaves it half fed.
             change = session.find(tables.Incident, incident_id).coverage_change
             newer = select(stored.aircraft_id, stored.record).where(
                 stored.incident_id == incident_id, stored.change > kept.change
@@ -89,7 +91,4 @@ class Coverages:
             for aircraft_id, record in session.execute(newer):
                 kept.grid.add([Footprint.model_validate_json(record)], aircraft_id)
             kept.change = max(kept.change, change)
-            self._grids[key] = kept
-            if len(self._grids) > MAX_GRIDS:
-                del self._grids[next(iter(self._grids))]
-            return kept.grid.assess(cover, unreviewed)
+            return self._grids.keep(key, kept).grid.assess(cover, unreviewed)

@@ -8,8 +8,8 @@ import struct
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
 
+from gcs_server.recent import Recent
 from sweep_core.link import abridged
 from sweep_core.link.codec import Message
 from sweep_core.link.sealing import LAST_NUMBER, SALT_BYTES, Hello, Session, Window
@@ -28,7 +28,6 @@ log = logging.getLogger(__name__)
 
 LinkKeys = Callable[[str], bytes | None]
 Ingest = Callable[[str, Delivery], Receipt]
-_Value = TypeVar("_Value")
 
 
 @dataclass
@@ -53,10 +52,10 @@ class _Conversation:
 @dataclass
 class _Aircraft:
     id: str
-    offers: dict[bytes, _Conversation] = field(default_factory=dict)
+    offers: Recent[bytes, _Conversation] = field(default_factory=lambda: Recent(MAX_OFFERS))
     """Sessions offered in answer to a hello. A hello may be a recording, so it ends no session."""
     current: _Conversation | None = None
-    parcels: dict[bytes, _Parcel] = field(default_factory=dict)
+    parcels: Recent[bytes, _Parcel] = field(default_factory=lambda: Recent(MAX_PARCELS))
     sender: tuple[int, int] = (0, 0)
     incident_id: str | None = None
     acks_owed: int = 0
@@ -86,7 +85,8 @@ class GroundEnd:
                         del self._aircraft[aircraft.id]
                         return
                     if conversation is not aircraft.current:
-                        aircraft.current, aircraft.offers = conversation, {}
+                        aircraft.current = conversation
+                        aircraft.offers.clear()
                     aircraft.sender = sender
                     self._take(aircraft, conversation, *opened, now_s)
                     return
@@ -127,7 +127,7 @@ class GroundEnd:
             salt = secrets.token_bytes(SALT_BYTES)
             session = Session(link_key, hello, salt, in_air=False)
             offer = _Conversation(session, link_key, hello.welcome(link_key, salt))
-        _keep_as_newest(aircraft.offers, hello.air_salt, offer, MAX_OFFERS)
+        aircraft.offers.keep(hello.air_salt, offer)
         aircraft.welcomed_at_s = now_s
         self._welcomes.append(tunnel(offer.welcome, *sender))
 
@@ -142,16 +142,15 @@ class GroundEnd:
         if number > talk.stored.highest:
             talk.highest_at_s = now_s
         talk.stored.mark(number)
-        aircraft.acks_owed = (
-            2  # A second answer is cheaper than the repeat that losing the first would cause.
-        )
+        # A second answer is cheaper than the repeat that losing the first would cause.
+        aircraft.acks_owed = 2
 
     def _take_piece(
         self, aircraft: _Aircraft, talk: _Conversation, number: int, piece: Piece, now_s: float
     ) -> None:
         parcel = aircraft.parcels.get(piece.key) or _Parcel()
         parcel.touched_at_s = now_s
-        _keep_as_newest(aircraft.parcels, piece.key, parcel, MAX_PARCELS)
+        aircraft.parcels.keep(piece.key, parcel)
         if piece.index in parcel.pieces:
             return
         pieces = {**parcel.pieces, piece.index: piece.data}
@@ -192,10 +191,3 @@ def _parts_of(report: Report, talk: _Conversation, number: int) -> dict[str, obj
         talk.status_number = number
         return {"status": abridged.unpack_status(report.content, talk.status_texts)}
     return {}
-
-
-def _keep_as_newest(recent: dict[bytes, _Value], key: bytes, value: _Value, limit: int) -> None:
-    recent.pop(key, None)
-    recent[key] = value
-    if len(recent) > limit:
-        del recent[next(iter(recent))]

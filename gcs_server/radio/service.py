@@ -52,9 +52,7 @@ class RadioService:
                 self._end.receive(*self._arrived.get(timeout=TICK_S))
             except queue.Empty:
                 pass
-            except (
-                Exception
-            ) as error:  # A full disk or a busy database: the aircraft keeps it and tries again.
+            except Exception as error:  # A full disk or a busy database: the aircraft tries again.
                 if time.monotonic() >= complain_at_s:
                     complain_at_s = time.monotonic() + COMPLAINT_SPACING_S
                     log.error("A delivery by radio could not be stored: %s", str(error).partition("\n")[0])

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
@@ -49,6 +50,8 @@ _TABLES: tuple[type[Table], ...] = (
     tables.LogEntry,
 )
 """Each comes after those that it refers to."""
+_ROWS_AT_ONCE = 200
+_PICTURES = select(tables.Picture.sighting_id, tables.Picture.kind).where(one_of(tables.Picture.sighting_id))
 
 
 class _Chunks(io.RawIOBase):
@@ -82,6 +85,8 @@ def archive_chunks(keyframes: Keyframes, incident_id: str, by: User) -> Iterator
                 )
                 with archive.open(table_file(table.__tablename__), "w", force_zip64=True) as lines:
                     for row in session.execute(query.execution_options(yield_per=200)).mappings():
+                        if table is tables.Keyframe and not keyframes.path(row["frame_id"]).exists():
+                            continue  # A purge was cut short. The rest must still be handed over.
                         lines.write(
                             _shape(table).model_validate(dict(row)).model_dump_json().encode() + b"\n"
                         )
@@ -133,15 +138,20 @@ def _insert_all(session: Writing, archive: Archive) -> None:
     manifest = archive.manifest
     own_ids: set[str] = set()
     for table in _TABLES:
-        for row in _rows(archive, table):
-            if any(row.get(name) and row[name] not in own_ids for name in ("hit_id", "team_id")):
-                raise ValueError(f"{table.__tablename__} refers to something that is not in it")
-            if table in (tables.Hit, tables.Team):
-                own_ids.add(row["id"])
-            if table is tables.LogEntry:
-                del row["id"]
-            if table is not tables.Picture or not session.get(table, (row["sighting_id"], row["kind"])):
-                session.connection().execute(insert(table), row)
+        rows = _rows(archive, table)
+        while batch := list(islice(rows, _ROWS_AT_ONCE)):
+            for row in batch:
+                if any(row.get(name) and row[name] not in own_ids for name in ("hit_id", "team_id")):
+                    raise ValueError(f"{table.__tablename__} refers to something that is not in it")
+                if table in (tables.Hit, tables.Team):
+                    own_ids.add(row["id"])
+                if table is tables.LogEntry:
+                    del row["id"]
+            if table is tables.Picture:  # Another incident may show the same sighting.
+                held = set(map(tuple, session.among(_PICTURES, {row["sighting_id"] for row in batch})))
+                batch = [row for row in batch if (row["sighting_id"], row["kind"]) not in held]
+            if batch:
+                session.connection().execute(insert(table), batch)
     session.find(tables.Incident, manifest.incident_id)
     for aircraft_id, name in manifest.aircraft.items():
         if not session.get(tables.Aircraft, aircraft_id):

@@ -8,11 +8,12 @@ from pydantic import TypeAdapter
 from gcs_server.hits.listing import HitRow, PictureRow
 from gcs_server.hits.states import Verdict
 from gcs_server.hits.summary import EVIDENCE, as_merging_hit
-from gcs_server.imagery.projection import FrameProjection
+from gcs_server.imagery.projection import is_mappable
 from gcs_server.incidents.zones import ZoneRow
 from gcs_server.missions.plans import STORED_PLAN
 from gcs_server.storage import tables
 from sweep_core.records.base import Box
+from sweep_core.records.camera import Camera
 from sweep_core.records.footprint import Footprint
 from sweep_core.records.pose import Pose
 from sweep_core.records.sighting import Sighting
@@ -54,4 +55,5 @@ def check_row(table: type[tables.Table], row: dict[str, Any]) -> None:
         case tables.Keyframe if row["corners"] or row["south"] is not None:
             _CORNERS.validate_python(row["corners"])
             Pose.model_validate_json(row["pose"] or "")
-            FrameProjection.of(tables.Keyframe(**row))
+            if not is_mappable(Camera.model_validate_json(row["camera"] or ""), row["corners"]):
+                raise ValueError(f"the frame {row['frame_id']} cannot lie where its corners say")

@@ -1,4 +1,4 @@
-"""Files that come in a request's body, and files that go out as downloads."""
+"""Files that come in a request's body, and files that go out as pictures or downloads."""
 
 import re
 from collections.abc import AsyncIterator
@@ -7,12 +7,15 @@ from pathlib import Path
 from urllib.parse import quote
 
 import anyio
-from fastapi import Request
+from fastapi import Request, Response
 
+from gcs_server.imagery.tiles import media_type
 from gcs_server.station import Station
 from gcs_server.storage.files import require_room
 from sweep_core.errors import InputError
 from sweep_core.records.base import random_id
+
+LASTING = {"cache-control": "private, max-age=43200"}
 
 
 @asynccontextmanager
@@ -29,6 +32,13 @@ async def received_file(request: Request, station: Station) -> AsyncIterator[Pat
         yield path
     finally:
         path.unlink(missing_ok=True)
+
+
+def picture_response(picture: bytes | None, lasting: bool = True) -> Response:
+    """No picture yet is not an error. The page puts a version in the address of one that may be kept."""
+    if picture is None:
+        return Response(status_code=204)
+    return Response(picture, media_type=media_type(picture), headers=LASTING if lasting else None)
 
 
 def download_headers(title: str, suffix: str) -> dict[str, str]:

@@ -7,7 +7,8 @@ from pydantic import Field
 from gcs_server.hits.listing import HitDetail, HitRow
 from gcs_server.hits.states import Verdict
 from gcs_server.schema import Schema
-from gcs_server.web.dependencies import MayFollow, MayReview, MayView, TheStation, picture_response
+from gcs_server.web.dependencies import MayFollow, MayReview, MayView, TheStation
+from gcs_server.web.transfers import picture_response
 from sweep_core.records.base import Id
 from sweep_core.records.sighting import PictureKind
 

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse
 
 from gcs_server.hits.listing import HitRow
 from gcs_server.hits.marks import mark_person
@@ -9,16 +10,14 @@ from gcs_server.imagery.base_maps import MapRow
 from gcs_server.imagery.keyframes import FrameRow
 from gcs_server.imagery.tiles import MAX_ZOOM, Tile
 from gcs_server.schema import Name, Schema
-from gcs_server.storage.tables import Keyframe
 from gcs_server.web.dependencies import (
     MayAdminister,
     MayOperate,
     MayReview,
     MayView,
     TheStation,
-    picture_response,
 )
-from gcs_server.web.transfers import received_file
+from gcs_server.web.transfers import LASTING, picture_response, received_file
 from sweep_core.records.base import Id, Latitude, Longitude
 
 router = APIRouter(tags=["imagery"])
@@ -53,9 +52,10 @@ def frames(
 
 @router.get("/incidents/{incident_id}/frames/{frame_id}", response_class=Response)
 def frame(incident_id: Id, frame_id: Id, station: TheStation, _: MayView) -> Response:
-    with station.database.read() as session:
-        session.find(Keyframe, frame_id, incident_id)
-    return picture_response(station.keyframes.path(frame_id).read_bytes())
+    # In pieces: TLS takes a whole answer at once, and a slow reader would then seem idle and be cut off.
+    return FileResponse(
+        station.keyframes.file(incident_id, frame_id), headers=LASTING, media_type="image/jpeg"
+    )
 
 
 class Pixel(Schema):

@@ -1,19 +1,21 @@
 import math
 import shutil
 import sqlite3
+import tracemalloc
 from contextlib import closing
 
 import cv2
 import numpy as np
 import pytest
 from support.maps import FIGURE, write_orthophoto
-from support.sightings import RED, footprint_of, keyframe, pictures, sighting
+from support.sightings import ORIGIN, RED, footprint_of, keyframe, pictures, sighting, square
 
 from gcs_server.access.roles import CONSOLE
 from gcs_server.hits.marks import mark_person
+from gcs_server.imagery import ground
 from gcs_server.imagery.tiles import Tile
 from sweep_core.errors import InputError
-from sweep_core.geo.geodesy import distance_m
+from sweep_core.geo.geodesy import distance_m, from_local
 
 
 def tile_at(lat, lon, zoom):
@@ -49,6 +51,35 @@ def test_a_reviewer_finds_every_picture_of_a_spot_and_marks_a_person_there(stati
     assert mark_person(station.keyframes, incident_id, lost.frame_id, 5, 5, CONSOLE).lat is None
     with pytest.raises(InputError, match="not a usable JPEG"):
         deliver(keyframes=[keyframe().model_copy(update={"jpeg": b"junk"})])
+
+
+@pytest.mark.databases("sqlite")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_frame_with_absurd_geometry_is_kept_and_can_be_marked_but_spoils_no_map(
+    station, incident_id, deliver
+):
+    good = keyframe()
+    spoiled = [keyframe(corners=square(30)[:1] * 4)] + [
+        keyframe(corners=square(30), camera=good.camera.model_copy(update=lens))
+        for lens in ({"fx": 1e-300}, {"cy": 1e300}, {"distortion": (0, 0, 1e300, 0, 0)})
+    ]
+    deliver(keyframes=[good, *spoiled])
+    assert [one.frame_id for one in station.keyframes.showing(incident_id, *FIGURE)] == [good.frame_id]
+    for frame in spoiled:
+        assert mark_person(station.keyframes, incident_id, frame.frame_id, 9, 9, CONSOLE).verdict == "person"
+
+
+@pytest.mark.databases("sqlite")
+def test_decoded_frames_are_kept_only_up_to_a_size(station, incident_id, deliver, monkeypatch):
+    monkeypatch.setattr(ground, "DECODED_BYTES", 2 * 640 * 480 * 3)
+    tiles = ground.GroundTiles(station.keyframes)
+    deliver(keyframes=[keyframe(100 * n) for n in range(8)])
+    tracemalloc.start()
+    for n in range(8):
+        assert tiles.tile(incident_id, tile_at(*map(float, from_local(100 * n, 0, *ORIGIN)), 21))
+    held_bytes = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert ground.DECODED_BYTES < held_bytes < 2 * ground.DECODED_BYTES
 
 
 @pytest.mark.databases("sqlite")

@@ -110,6 +110,15 @@ def test_an_archive_opens_whole_on_another_station_and_work_goes_on(
         assert other.hits.ranked(incident_id)[-1].name == "Dolphin 4"
 
 
+def test_a_frame_whose_file_is_gone_does_not_stop_a_handover(station, incident_id, day, api, tmp_path):
+    (frame,) = station.keyframes.in_order(incident_id)
+    station.keyframes.path(frame.frame_id).unlink()
+    assert api.client.get(f"/incidents/{incident_id}/frames/{frame.frame_id}").status_code == 404
+    (path := tmp_path / "day.zip").write_bytes(api.client.get(f"/incidents/{incident_id}/archive").content)
+    with Station(tmp_path / "other") as other:
+        assert len(other.hits.ranked(open_archive(other.keyframes, path, CONSOLE))) == len(day)
+
+
 def test_a_damaged_archive_is_refused_and_leaves_nothing(station, incident_id, day, tmp_path):
     whole = b"".join(archive_chunks(station.keyframes, incident_id, CONSOLE))
 
