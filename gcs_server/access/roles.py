@@ -1,6 +1,6 @@
 """What each role may do."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from gcs_server.errors import Forbidden
 from gcs_server.schema import Schema
@@ -17,17 +17,7 @@ PERMISSIONS: dict[Role, tuple[Permission, ...]] = {
     "responder": ("follow", "view", "report", "review"),
     "operator": ("follow", "view", "report", "review", "operate", "archive", "roll_back"),
     "engineer": ("follow", "view", "archive", "deploy", "roll_back"),
-    "admin": (
-        "follow",
-        "view",
-        "report",
-        "review",
-        "operate",
-        "archive",
-        "deploy",
-        "roll_back",
-        "administer",
-    ),
+    "admin": get_args(Permission),
 }
 
 

@@ -14,10 +14,11 @@ from gcs_server.access.certificate import station_certificate
 from gcs_server.access.roles import CONSOLE, User
 from gcs_server.access.tokens import new_token, token_hash
 from gcs_server.errors import Conflict, NotFound, NotSignedIn
+from gcs_server.incidents.incidents import unclosed_incident
 from gcs_server.incidents.log import record
 from gcs_server.schema import Name, Schema
 from gcs_server.storage.database import Database, Reading, Writing
-from gcs_server.storage.tables import Aircraft, Incident, now
+from gcs_server.storage.tables import Aircraft, now
 from sweep_core.link.credentials import StationCredentials
 from sweep_core.records.base import Id, random_id
 from sweep_core.records.status import AgentStatus
@@ -61,7 +62,7 @@ class Fleet:
             if any(row.name.casefold() == name.casefold() for row in aircraft_rows(session)):
                 raise Conflict(f"the name {name} is taken: revoke that aircraft first")
             if incident_id:
-                session.find(Incident, incident_id)
+                unclosed_incident(session, incident_id)
             aircraft = _new_aircraft(name, token := new_token())
             aircraft.incident_id = incident_id
             session.add(aircraft)
@@ -121,18 +122,22 @@ class Fleet:
 
     def assign(self, aircraft_id: str, incident_id: str, by: User) -> None:
         with self.database.write() as session:
-            aircraft = session.find(Aircraft, aircraft_id)
-            aircraft.incident_id, aircraft.reassigned_at = session.find(Incident, incident_id).id, now()
+            aircraft = _in_fleet(session, aircraft_id)
+            aircraft.incident_id, aircraft.reassigned_at = unclosed_incident(session, incident_id).id, now()
             record(session, incident_id, by, "aircraft", f"moved {aircraft.name} to this incident")
 
     def revoke(self, aircraft_id: str, by: User = CONSOLE) -> None:
         with self.database.write() as session:
-            aircraft = session.find(Aircraft, aircraft_id)
-            if aircraft.local:
-                raise Conflict("scans at the station are not an aircraft that can be revoked")
+            aircraft = _in_fleet(session, aircraft_id)
             aircraft.revoked_at = now()
             record(session, None, by, "aircraft", f"revoked the aircraft {aircraft.name}")
         self.database.signals.publish("revoked")
+
+
+def _in_fleet(session: Reading, aircraft_id: str) -> Aircraft:
+    if not (aircraft := session.scalar(select(Aircraft).where(Aircraft.id == aircraft_id, *IN_FLEET))):
+        raise NotFound("there is no such aircraft")
+    return aircraft
 
 
 def aircraft_rows(session: Reading) -> list[AircraftRow]:

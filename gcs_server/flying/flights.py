@@ -7,7 +7,6 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AwareDatetime, Field
-from sqlalchemy.exc import OperationalError
 
 from gcs_server.access.roles import User
 from gcs_server.errors import Conflict, NotFound
@@ -18,6 +17,7 @@ from gcs_server.hits.review import current_hit
 from gcs_server.incidents.log import record
 from gcs_server.missions.plans import Flyable, Plans, terrain_at
 from gcs_server.schema import Schema
+from gcs_server.storage.database import UNAVAILABLE
 from gcs_server.storage.tables import Incident, now
 from sweep_core.errors import SkysweepError
 from sweep_core.records.base import Id
@@ -199,7 +199,7 @@ class Flights:
             with self._plans.database.write() as session:
                 incident = session.get(Incident, order.incident_id) if order.incident_id else None
                 record(session, incident.id if incident else None, by, "flight", text)
-        except OperationalError:  # The operator must still learn what the aircraft did.
+        except UNAVAILABLE:  # The operator must still learn what the aircraft did.
             _logger.exception("not logged: %s %s", by.name, text)
 
 

@@ -73,7 +73,7 @@ class Dispatch:
 
     def note(self, hit_id: str, text: str, by: User) -> HitRow:
         with self.database.write() as session:
-            hit = visible_hit(session, hit_id, by)
+            hit = current_hit(session, visible_hit(session, hit_id, by).id)
             record_on_hit(session, hit, by, "note", f"noted on {hit.name}: {text}")
             return HitRow.model_validate(hit)
 

@@ -11,9 +11,9 @@ from gcs_server.hits.listing import HitRow
 from gcs_server.hits.review import add_verdict, current_hit
 from gcs_server.hits.states import DISMISSALS
 from gcs_server.hits.summary import new_hit, summarise
-from gcs_server.incidents.log import record_on_hit
+from gcs_server.incidents.log import entries, record_on_hit
 from gcs_server.storage.database import Database
-from gcs_server.storage.tables import Sighting
+from gcs_server.storage.tables import LogEntry, Sighting
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Regrouping:
     database: Database
 
     def merge(self, hit_id: str, other_id: str, by: User) -> HitRow:
-        """The other hit becomes part of this one."""
+        """The other hit becomes part of this one, with its notes, which a team will need."""
         with self.database.write() as session:
             hit, other = current_hit(session, hit_id), current_hit(session, other_id)
             if hit is other or hit.incident_id != other.incident_id:
@@ -37,6 +37,8 @@ class Regrouping:
             other.merged_into = hit.id
             summarise(session, hit.incident_id, [hit, other])
             record_on_hit(session, hit, by, "merge", f"merged {other.name} into {hit.name}")
+            for note in reversed(entries(session, LogEntry.hit_id == other.id, LogEntry.action == "note")):
+                record_on_hit(session, hit, by, "note", f"carried over: {note.actor} {note.text}")
             if other.verdict == "person" and hit.verdict != "person":
                 add_verdict(session, hit, "person", by, hit.review_change)
             return HitRow.model_validate(hit)

@@ -8,6 +8,7 @@ from datetime import datetime
 from sqlalchemy import func, select, true, update
 
 from gcs_server.access.roles import CONSOLE, User
+from gcs_server.errors import Conflict
 from gcs_server.incidents.log import record
 from gcs_server.schema import Schema
 from gcs_server.storage.database import Database, Reading, Writing
@@ -91,6 +92,12 @@ def incident_rows(session: Reading, waiting: Mapping[str, int]) -> list[Incident
         IncidentRow.model_validate(row).model_copy(update={"waiting": waiting.get(row.id, 0)})
         for row in session.rows(_IN_ORDER)
     ]
+
+
+def unclosed_incident(session: Reading, incident_id: str) -> Incident:
+    if (incident := session.find(Incident, incident_id)).closed_at:
+        raise Conflict(f"{incident.name} is closed: reopen it first")
+    return incident
 
 
 def current_real_incident(session: Writing) -> Incident:

@@ -17,10 +17,11 @@ from pydantic import Field
 from gcs_server.access.roles import User
 from gcs_server.errors import Conflict, NotFound
 from gcs_server.fleet.fleet import Fleet
+from gcs_server.incidents.incidents import unclosed_incident
 from gcs_server.incidents.log import record
 from gcs_server.schema import Schema
 from gcs_server.storage.database import cause_of
-from gcs_server.storage.tables import Incident, now
+from gcs_server.storage.tables import now
 from sweep_core.errors import EXIT_SOME_INPUT_SKIPPED, InputError
 from sweep_core.files import move_over
 from sweep_core.link.credentials import write_private
@@ -84,8 +85,7 @@ class Uploads:
 
     def begin(self, incident_id: str, name: str) -> Upload:
         with self._database.read() as session:
-            if session.find(Incident, incident_id).closed_at:
-                raise Conflict("this incident is closed: reopen it first")
+            unclosed_incident(session, incident_id)
         upload = Upload(id=random_id(), incident_id=incident_id, name=name, started_at=now())
         (self._folder / upload.id / "files").mkdir(mode=0o700, parents=True)
         with self._lock:

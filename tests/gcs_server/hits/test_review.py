@@ -51,6 +51,16 @@ def test_a_split_and_a_merge_outlast_later_revisions(station, deliver):
         station.regrouping.merge(together.id, part.id, ANA)
 
 
+def test_notes_follow_a_hit_that_is_merged_away(station, deliver):
+    kept, other = deliver(sighting(0, score=0.9), sighting(30))
+    station.dispatch.note(other.id, "Live wire beside them", BEN)
+    station.regrouping.merge(kept.id, other.id, ANA)
+    assert "Ben noted on" in (note := station.hits.detail(kept.id, ANA).history[0].text)
+    assert note.endswith("Live wire beside them")
+    with pytest.raises(Conflict, match="has become part of"):
+        station.dispatch.note(other.id, "Too late", BEN)
+
+
 def test_hits_in_a_staging_zone_rank_lower_but_still_wait(station, incident_id, deliver):
     deliver(sighting(0, score=0.9), sighting(200, score=0.3))
     zone = station.zoning.add(incident_id, NewZone(name="Base", kind="staging", outline=square(35)), CONSOLE)
@@ -70,7 +80,7 @@ def test_a_team_sees_and_reports_on_only_its_own_hits(station, incident_id, deli
     phone, _ = station.accounts.sign_in(station.accounts.invite_team(team.id, CONSOLE).code)
     station.dispatch.assign(own.id, team.id, ANA)
     changes = station.feed.changes(incident_id, 0, phone)
-    assert ([hit.id for hit in changes.hits], changes.aircraft) == ([own.id], [])
+    assert [hit.id for hit in changes.hits] == [own.id] and not changes.aircraft
     for call, arguments in [
         (station.hits.detail, []),
         (station.hits.picture, ["crop"]),

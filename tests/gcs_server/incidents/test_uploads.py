@@ -30,6 +30,18 @@ def test_an_upload_is_searched_for_its_own_incident_after_a_cancel(station, api,
     assert not list(station.folder.rglob("*.JPG"))
 
 
+def test_a_closed_incident_takes_no_upload_and_no_aircraft(station, incident_id, api, aircraft):
+    api.call("PATCH", f"/incidents/{incident_id}", closed=True)
+    for method, path, body in (
+        ("POST", f"/incidents/{incident_id}/uploads", {"name": "Card"}),
+        ("POST", "/aircraft", {"name": "Kite", "incident_id": incident_id}),
+        ("PUT", f"/aircraft/{aircraft.aircraft_id}/incident", {"incident_id": incident_id}),
+    ):
+        assert (
+            api.client.request(method, path, json=body).json()["detail"] == "Test is closed: reopen it first"
+        )
+
+
 def test_file_names_stay_inside_the_upload(station, incident_id, api):
     path = f"/uploads/{api.call('POST', f'/incidents/{incident_id}/uploads', name='Card')['id']}"
     send = lambda name: api.client.post(f"{path}/files", params={"name": name}, content=b"x").status_code  # noqa: E731
