@@ -1,11 +1,10 @@
 """Puts new and revised sightings in hits, by running the shared merging rule on their neighbourhood."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import compress
 
-import numpy as np
 from sqlalchemy import Executable, bindparam, select
 
 from gcs_server.hits.summary import as_merging_hit, describe, hits_by_id, new_hit, summarise
@@ -14,11 +13,9 @@ from gcs_server.storage import tables
 from gcs_server.storage.database import Writing
 from gcs_server.storage.lists import one_of
 from sweep_core.records.sighting import Sighting
-from sweep_core.search.merging import Merger, cells_around, place_costs
+from sweep_core.search.merging import Merger, cells_around, place_cost
 
 Stored = tuple[Sighting, tables.Sighting]
-# Each of a batch is measured against every hit near any of them.
-BATCH = 250
 
 
 def _in_incident(table: type[tables.Table], key: str, wanted: list[str]) -> Executable:
@@ -30,15 +27,10 @@ def _in_incident(table: type[tables.Table], key: str, wanted: list[str]) -> Exec
 _BOXES = _in_incident(tables.Look, "frame_id", ["frame_id", "sighting_id", "box"])
 _APART = _in_incident(tables.Apart, "sighting_id", ["sighting_id", "other_id"])
 _HOMES = _in_incident(tables.Sighting, "id", ["id", "hit_id"])
-_PLACES = _in_incident(tables.Hit, "cell", ["id", "lat", "lon", "radius_m"])
+_PLACES = _in_incident(tables.Hit, "cell", ["cell", "id", "lat", "lon", "radius_m"])
 
 
 def place(session: Writing, incident_id: str, stored: Sequence[Stored]) -> None:
-    for start in range(0, len(stored), BATCH):
-        _place_batch(session, incident_id, stored[start : start + BATCH])
-
-
-def _place_batch(session: Writing, incident_id: str, stored: Sequence[Stored]) -> None:
     merger, rows = _neighbourhood(session, incident_id, stored)
     touched = {row.hit_id for _, row in stored if row.hit_id}
     for sighting, row in stored:
@@ -118,15 +110,20 @@ def _neighbourhood(
     return merger, rows
 
 
-def _hits_in_reach(session: Writing, incident_id: str, sightings: Sequence[Sighting]) -> list[str]:
+def _hits_in_reach(session: Writing, incident_id: str, sightings: Sequence[Sighting]) -> set[str]:
     """Of the many hits in the cells around, the few that a sighting could join."""
-    if not (positions := [sighting.position for sighting in sightings if sighting.position]):
-        return []
-    cells = {cell for position in positions for cell in cells_around(position)}
-    if not (near := session.among(_PLACES, cells, incident_id=incident_id)):
-        return []
-    fitting = np.isfinite(place_costs(positions, [row[1:] for row in near]).min(axis=0))
-    return [row.id for row in compress(near, fitting)]
+    around = [(one.position, cells_around(one.position)) for one in sightings if one.position]
+    by_cell = defaultdict(list)
+    wanted = {cell for _, cells in around for cell in cells}
+    for cell, hit_id, lat, lon, radius_m in session.among(_PLACES, wanted, incident_id=incident_id):
+        by_cell[cell].append((hit_id, lat, lon, radius_m))
+    return {
+        hit_id
+        for position, cells in around
+        for cell in cells
+        for hit_id, lat, lon, radius_m in by_cell.get(cell, ())
+        if place_cost(position, lat, lon, radius_m) < math.inf
+    }
 
 
 def index_looks(session: Writing, incident_id: str, sightings: Sequence[Sighting]) -> None:

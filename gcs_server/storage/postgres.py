@@ -15,12 +15,13 @@ from sqlalchemy import (
     URL,
     Connection,
     Engine,
+    LargeBinary,
     Table,
     Update,
-    column,
     create_engine,
     event,
     func,
+    literal_column,
     select,
     text,
 )
@@ -72,7 +73,17 @@ class Postgres:
 
     def upsert(self, connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
         # As one parameter: the driver takes ten times as long to send the same rows one by one.
-        connection.exec_driver_sql(_upsert(table), (json.dumps(rows, default=_as_text),))
+        # Pictures go beside it, since reading them out of JSON would be most of the server's work.
+        blobs: list[bytes] = []
+
+        def as_number(value: bytes | datetime) -> int:
+            if isinstance(value, datetime):
+                return microseconds(value)
+            blobs.append(value)
+            return len(blobs)
+
+        listed = json.dumps(rows, default=as_number)
+        connection.exec_driver_sql(_upsert(table), {"rows": listed, "blobs": blobs})
 
     def load(self, connection: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:
         quoted = connection.dialect.identifier_preparer.quote
@@ -96,17 +107,15 @@ class Postgres:
 
 @cache
 def _upsert(table: Table) -> str:
-    rows = text(f"json_populate_recordset(NULL::{table.name}, ROWS)")
-    statement = replacing(
-        insert(table).from_select(
-            list(table.columns), select(*(column(one.name) for one in table.columns)).select_from(rows)
-        )
-    )
-    return str(statement.compile(dialect=dialect())).replace("ROWS", "%s::json")  # type: ignore[no-untyped-call]
-
-
-def _as_text(value: bytes | datetime) -> str | int:
-    return rf"\x{value.hex()}" if isinstance(value, bytes) else microseconds(value)
+    speech = dialect()  # type: ignore[no-untyped-call]
+    declared, values = [], []
+    for one in table.columns:
+        name, is_blob = speech.identifier_preparer.quote(one.name), isinstance(one.type, LargeBinary)
+        declared.append(f"{name} {'INTEGER' if is_blob else one.type.compile(speech)}")
+        values.append(literal_column(f"(BLOBS::bytea[])[{name}]" if is_blob else name))
+    rows = text(f"json_to_recordset(ROWS::json) AS given({', '.join(declared)})")
+    statement = replacing(insert(table).from_select(list(table.columns), select(*values).select_from(rows)))
+    return str(statement.compile(dialect=speech)).replace("ROWS", "%(rows)s").replace("BLOBS", "%(blobs)b")
 
 
 def _engine(url: URL, **options: Any) -> Engine:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep_core.geo.geodesy import Floats, from_local, to_local
+from sweep_core.geo.geodesy import metres_per_degree
 from sweep_core.geo.locate import triangulated
 from sweep_core.records.base import Box, derived_id
 from sweep_core.records.sighting import Position, Ray, Sighting, SightingKind
@@ -119,7 +119,7 @@ class Merger:
         rest = Hit(hit.id)
         rest.weigh(one for one in hit.evidence if one.sighting_id != sighting.id)
         same, barred = self._frame_mates(sighting)
-        return hit.id in same or (hit.id not in barred and _costs(sighting, [rest])[0] < GATE)
+        return hit.id in same or (hit.id not in barred and _cost(sighting, rest) < GATE)
 
     def forget(self, hit: Hit) -> None:
         del self.hits[hit.id]
@@ -160,8 +160,8 @@ class Merger:
         pairs: list[tuple[int, int, float]] = []
         for row, sighting in enumerate(sightings):
             same, barred = self._frame_mates(sighting)
-            near = [self.hits[hit_id] for hit_id in sorted(self._near(sighting.position) - barred)]
-            costs = dict(zip((hit.id for hit in near), _costs(sighting, near), strict=True))
+            near = sorted(self._near(sighting.position) - barred)
+            costs = {hit_id: _cost(sighting, self.hits[hit_id]) for hit_id in near}
             costs.update(dict.fromkeys(sorted(same), -GATE))
             pairs += [
                 (row, columns.setdefault(hit_id, len(columns)), cost)
@@ -169,10 +169,7 @@ class Merger:
                 if cost < GATE
             ]
         # A frame's error moves all its boxes alike, and the least sum of squares is blind to such a shift.
-        matrix = np.full((len(sightings), len(columns)), np.inf)
-        for row, column, cost in pairs:
-            matrix[row, column] = cost
-        matched, hit_ids = cheapest_matching(matrix, GATE) if pairs else {}, list(columns)
+        matched, hit_ids = _matched(pairs, len(sightings), len(columns)), list(columns)
         for row, sighting in enumerate(sightings):
             hit = self.hits[hit_ids[matched[row]]] if row in matched else Hit(derived_id("hit", sighting.id))
             self.join(sighting, hit)
@@ -195,6 +192,15 @@ class Merger:
         return same_hits - barred, barred
 
 
+def _matched(pairs: list[tuple[int, int, float]], rows: int, columns: int) -> dict[int, int]:
+    if len(pairs) == columns == len({row for row, _, _ in pairs}):  # Nobody has a choice or a rival.
+        return {row: column for row, column, _ in pairs}
+    matrix = np.full((rows, columns), np.inf)
+    for row, column, cost in pairs:
+        matrix[row, column] = cost
+    return cheapest_matching(matrix, GATE)
+
+
 def cell_of(position: Position) -> int:
     return _cell(math.floor(position.lat / _ROW_DEG), position.lon, 0)
 
@@ -215,25 +221,35 @@ def _columns_in(row: int) -> int:
     return max(1, int(360 / _ROW_DEG * math.cos(math.radians((abs(row) + 2) * _ROW_DEG))))
 
 
-def place_costs(positions: Sequence[Position], places: Sequence[Sequence[float]]) -> Floats:
-    """Squared sigmas from each position to each latitude, longitude and radius; infinite out of reach."""
-    lat, lon, radius_m = np.array(places).T
-    own_lat, own_lon, own_radius_m = np.array([(p.lat, p.lon, p.radius_m) for p in positions]).T[..., None]
-    distance_m = np.hypot(*to_local(lat, lon, own_lat, own_lon))
-    squared_sigmas = (distance_m * SIGMAS_IN_RADIUS) ** 2 / (radius_m**2 + own_radius_m**2)
-    return np.where((squared_sigmas < GATE) & (distance_m <= REACH_M), squared_sigmas, np.inf)
+def place_cost(position: Position, lat: float, lon: float, radius_m: float) -> float:
+    """Squared sigmas from the position to another place; infinite out of reach."""
+    squared_m = _squared(_offset_m(position, lat, lon))
+    squared_sigmas = squared_m * SIGMAS_IN_RADIUS**2 / (radius_m**2 + position.radius_m**2)
+    return squared_sigmas if squared_sigmas < GATE and squared_m <= REACH_M**2 else math.inf
 
 
-def _costs(sighting: Sighting, hits: Sequence[Hit]) -> list[float]:
-    """How badly the sighting fits each hit, in squared sigmas."""
-    here, places = sighting.position, [hit.position for hit in hits if hit.position]
-    if not here or not places or len(places) < len(hits):
-        return [math.inf] * len(hits)
-    (costs,) = place_costs([here], [(place.lat, place.lon, place.radius_m) for place in places]).tolist()
-    return [
-        cost + _look_cost(sighting, hit) if cost < GATE else cost
-        for hit, cost in zip(hits, costs, strict=True)
-    ]
+def _offset_m(origin: Position, lat: float, lon: float) -> complex:
+    """East and north, good to a millimetre within reach. On so few numbers, NumPy takes 20 times as long."""
+    east_m, north_m = _metres_per_degree(round(origin.lat * 1000))
+    return complex(((lon - origin.lon + 180) % 360 - 180) * east_m, (lat - origin.lat) * north_m)
+
+
+def _squared(offset_m: complex) -> float:
+    return offset_m.real**2 + offset_m.imag**2
+
+
+@lru_cache(maxsize=4096)
+def _metres_per_degree(thousandths: int) -> tuple[float, float]:
+    east_m, north_m = metres_per_degree(thousandths / 1000)
+    return float(east_m), float(north_m)
+
+
+def _cost(sighting: Sighting, hit: Hit) -> float:
+    """How badly the sighting fits the hit, in squared sigmas."""
+    if not (sighting.position and (place := hit.position)):
+        return math.inf
+    cost = place_cost(sighting.position, place.lat, place.lon, place.radius_m)
+    return cost + _look_cost(sighting, hit) if cost < GATE else cost
 
 
 def _look_cost(sighting: Sighting, hit: Hit) -> float:
@@ -254,16 +270,25 @@ def _fused(evidence: Sequence[Evidence]) -> Position | None:
     if len(rays) == len(located) and (crossing := triangulated(rays, [place for place, _ in located])):
         return crossing
     best = located[0][0]
-    lat, lon, radius_m, score = np.array([(p.lat, p.lon, p.radius_m, score) for p, score in located]).T
-    weights = ((score + 0.01) / np.maximum(radius_m, 0.01)) ** 2
-    weights /= weights.sum()
-    offsets_m = np.array(to_local(lat, lon, best.lat, best.lon))
-    centre_m = offsets_m @ weights
-    scatter_m = math.sqrt(((offsets_m - centre_m[:, None]) ** 2).sum(axis=0) @ weights)
-    fused_lat, fused_lon = from_local(centre_m[0], centre_m[1], best.lat, best.lon)
-    # One flight's looks share its compass, lens and height errors, so more of them do not shrink the radius.
-    radius = max(float(radius_m @ weights), scatter_m * SIGMAS_IN_RADIUS / math.sqrt(2))
-    return Position(lat=float(fused_lat), lon=float(fused_lon), alt_amsl_m=best.alt_amsl_m, radius_m=radius)
+    weights = [((score + 0.01) / max(place.radius_m, 0.01)) ** 2 for place, score in located]
+    total = sum(weights)
+    shares = [
+        (weight / total, _offset_m(best, place.lat, place.lon), place.radius_m)
+        for weight, (place, _) in zip(weights, located, strict=True)
+    ]
+    centre_m = sum(share * offset_m for share, offset_m, _ in shares)
+    scatter_m = math.sqrt(sum(share * _squared(offset_m - centre_m) for share, offset_m, _ in shares))
+    east_m, north_m = _metres_per_degree(round(best.lat * 1000))
+    return Position(
+        lat=min(90, max(-90, best.lat + centre_m.imag / north_m)),
+        lon=(best.lon + centre_m.real / east_m + 180) % 360 - 180,
+        alt_amsl_m=best.alt_amsl_m,
+        # One flight's looks share its compass, lens and height errors, so more do not shrink the radius.
+        radius_m=max(
+            sum(share * radius_m for share, _, radius_m in shares),
+            scatter_m * SIGMAS_IN_RADIUS / math.sqrt(2),
+        ),
+    )
 
 
 def _overlap(first: Box, second: Box) -> float:

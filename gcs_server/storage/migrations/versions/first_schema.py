@@ -11,6 +11,8 @@ def upgrade() -> None:
     _create_tables()
     op.execute("INSERT INTO counter VALUES (1, 0)")
     _seal_log()
+    if op.get_bind().dialect.name == "postgresql":  # Trying to compress a JPEG only takes time.
+        op.execute("ALTER TABLE pictures ALTER jpeg SET STORAGE EXTERNAL")
 
 
 def _seal_log() -> None:
