@@ -14,7 +14,7 @@ from edge_agent.sources.recorded import Recording
 from sweep_core.errors import InputError
 from sweep_core.formats.pictures.listing import Entry
 from sweep_core.formats.printed_table import as_text
-from sweep_core.formats.tables import Columns, open_table
+from sweep_core.formats.tables import BLANKS, Columns, open_table
 from sweep_core.geo.locate import locate, locate_point, rays_through
 from sweep_core.geo.terrain import Terrain
 from sweep_core.records.sighting import Position, Ray
@@ -54,7 +54,9 @@ def read_points(path: Path, with_surveyed: bool = False) -> list[Point]:
             lat, lon = (table.number(row, name) if with_surveyed else None for name in ("lat", "lon"))
             surveyed = None if lat is None or lon is None else (lat, lon)
             frame = round(table.number(row, "frame") or 0)
-            points.append(Point(table.line, image, x, y, table.text(row, "id"), frame, surveyed))
+            name = unicodedata.normalize("NFC", table.text(row, "id"))
+            name = "" if name.lower() in BLANKS else name  # Or every row marked NA would be one point.
+            points.append(Point(table.line, image, x, y, name, frame, surveyed))
     return points
 
 

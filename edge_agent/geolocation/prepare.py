@@ -12,7 +12,8 @@ from edge_agent.geolocation.describe import describe
 from sweep_core.errors import InputError, SkysweepError
 from sweep_core.files import move_over
 from sweep_core.formats.areas.files import AREA_SUFFIXES, read_shapes
-from sweep_core.formats.missions.files import is_mission_file
+from sweep_core.formats.logs.reading import READERS, read_log
+from sweep_core.formats.missions.files import is_mission_file, read_mission
 from sweep_core.geo.geodesy import is_fix, metres_per_degree, wrap_deg
 from sweep_core.geo.raster import RasterGrid
 from sweep_core.geo.terrain import prepared_folder
@@ -43,11 +44,21 @@ def places_of(area: str) -> list[tuple[float, float]]:
             raise InputError(f"{area}: not a place: give latitude,longitude in degrees")
         return [(float(match[1]), float(match[2]))]
     path = Path(area)
-    if path.suffix.lower() in AREA_SUFFIXES and path.is_file() and not is_mission_file(path):
-        return [(lat, lon) for shape in read_shapes(path) for lon, lat in shape.vertices]
-    found = describe(path)
-    if not found["first"]:
+    if not (places := _places_in(path)):
         raise InputError(f"{path}: it holds no position")
+    return places
+
+
+def _places_in(path: Path) -> list[tuple[float, float]]:
+    """All of them: a flight ends where it began, however far it goes."""
+    if is_mission_file(path):
+        mission = read_mission(path).mission
+        return [(item.lat, item.lon) for item in (mission.home, *mission.items) if item and item.has_position]
+    if path.suffix.lower() in AREA_SUFFIXES:
+        return [(lat, lon) for shape in read_shapes(path) for lon, lat in shape.vertices]
+    if path.suffix.lower() in READERS:
+        return [(lat, lon) for lat, lon, _, _ in read_log(path).track.positions.table().tolist()]
+    found = describe(path)
     return [(end["lat"], end["lon"]) for end in (found["first"], found.get("last")) if end]
 
 

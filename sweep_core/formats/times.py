@@ -4,13 +4,16 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
-_ZONE = r"(?:\s?(Z|UTC)|([+-])(\d\d):?(\d\d))?"
 _WRITTEN = re.compile(
-    r"(?<!\d)(\d{4})[-:./](\d\d?)[-:./](\d\d?)[T ]{1,2}(\d\d?):(\d\d?):(\d\d?)(?:[.,:](\d{1,9}))?" + _ZONE
+    r"(?<!\d)(\d{4})[-:./](\d\d?)[-:./](\d\d?)[T ]{1,2}(\d\d?):(\d\d?):(\d\d?)(?:[.,:](\d{1,9}))?"
+    r"(?:\s?(?P<half>[AaPp])[Mm]\b)?(?:\s?(?P<utc>Z|UTC|GMT))?"
+    r"(?: ?(?P<sign>[+-])(?P<hours>[01]\d)(?::?(?P<minutes>[0-5]\d))?(?![\d.,]))?"
 )
 _IN_NAME = re.compile(
-    r"(?<!\d)(20\d\d)[-_]?(\d\d)[-_]?(\d\d)[-T_ ]?(\d\d)[-_.:]?(\d\d)[-_.:]?(\d\d)(?:\.?(\d{1,9}))?(Z)?()()()"
+    r"(?<!\d)(20\d\d)[-_]?(\d\d)[-_]?(\d\d)[-T_ ]?(\d\d)[-_.:]?(\d\d)[-_.:]?(\d\d)(?:\.?(\d{1,9}))?(?P<utc>Z)?"
 )
+_YEAR_LAST = re.compile(r"(\d\d?|[a-z]{3,9})([./ -])(\d\d?|[a-z]{3,9}),?\2(\d{4}),?( .*)", re.IGNORECASE)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
 @dataclass(frozen=True)
@@ -38,18 +41,35 @@ def stamp_in_name(name: str) -> Stamp | None:
     return _stamp(_IN_NAME.search(name))
 
 
+def year_first(written: str) -> str:
+    """Turns round a date whose day and month cannot be mistaken, and leaves any other."""
+    if not (match := _YEAR_LAST.fullmatch(written)):
+        return written
+    first, mark, second, year, clock = match.groups()
+    for day, month in ((first, second), (second, first)):
+        if month[:3].lower() in _MONTHS:
+            return f"{year}-{_MONTHS.index(month[:3].lower()) + 1}-{day}{clock}"
+    if not (first + second).isdigit():
+        return written
+    if mark == "." or int(first) > 12 or int(first) == int(second):
+        return f"{year}-{second}-{first}{clock}"
+    return f"{year}-{first}-{second}{clock}" if int(second) > 12 else written
+
+
 def _stamp(match: re.Match[str] | None) -> Stamp | None:
     if match is None:
         return None
     year, month, day, hour, minute, second = map(int, match.groups()[:6])
-    fraction, utc, sign, zone_hours, zone_minutes = match.groups()[6:]
+    more = match.groupdict()
+    if half := more.get("half"):
+        hour = hour % 12 + 12 * (half in "Pp") if hour <= 12 else hour
     if not 1970 <= year < 2200:
         return None
     try:
         time = datetime(year, month, day, hour, minute, second, tzinfo=timezone.utc)
     except ValueError:
         return None
-    time += timedelta(seconds=float(f"0.{fraction or 0}"))
-    if sign:
-        time -= timedelta(hours=int(sign + zone_hours), minutes=int(sign + zone_minutes))
-    return Stamp(time, bool(utc or sign))
+    time += timedelta(seconds=float(f"0.{match[7] or 0}"))
+    if sign := more.get("sign"):
+        time -= timedelta(hours=int(sign + more["hours"]), minutes=int(sign + (more["minutes"] or "0")))
+    return Stamp(time, bool(more["utc"] or sign))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from sweep_core.geo.frame_plane import corner_pixels
 from sweep_core.geo.lens import resized
 from sweep_core.geo.terrain import Terrain
 from sweep_core.geo.view import View
@@ -75,8 +76,7 @@ def keyframe_of(frame: Frame, longest_px: int | None = None, terrain: Terrain | 
 def _ground_corners(frame: Frame, terrain: Terrain | None) -> tuple[tuple[float, float], ...] | None:
     if frame.camera is None or frame.pose is None:
         return None
-    pixels = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * (frame.camera.width - 1, frame.camera.height - 1)
-    ground = View(frame.camera, frame.pose, terrain).to_ground(pixels)[:, :2]
+    ground = View(frame.camera, frame.pose, terrain).to_ground(corner_pixels(frame.camera))[:, :2]
     return tuple((lon, lat) for lat, lon in ground.tolist()) if np.isfinite(ground).all() else None
 
 

@@ -1,9 +1,9 @@
 """A position in each of the forms that search teams read out."""
 
+from collections.abc import Callable
 from functools import cache
 
 from pydantic import BaseModel
-from pyproj import Proj
 
 _BANDS = "CDEFGHJKLMNPQRSTUVWXX"
 _LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ"
@@ -53,5 +53,7 @@ def _zone(lat: float, lon: float) -> int:
 
 
 @cache
-def _projection(zone: int, south: bool) -> Proj:
+def _projection(zone: int, south: bool) -> Callable[[float, float], tuple[float, float]]:
+    from pyproj import Proj  # The station would otherwise load it at every start.
+
     return Proj(proj="utm", zone=zone, south=south, ellps="WGS84")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sweep_core.formats.logs.flight_log import FlightLog, UnstatedAltitude
 from sweep_core.formats.tables import Columns, Table, open_table
-from sweep_core.formats.times import find_stamp
+from sweep_core.formats.times import find_stamp, year_first
 from sweep_core.geo.geodesy import is_fix
 
 ALIASES = {
@@ -35,7 +35,6 @@ UNITS = {
 EARLIEST_UNIX_S = 1e9
 SPREADSHEET_DAYS = (40_000, 70_000)
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d:")
-_YEAR_LAST = re.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4})( [\d:.,]+(?:Z| UTC)?)")
 
 
 def read_csv_log(path: Path) -> FlightLog:
@@ -85,7 +84,7 @@ class _Clock:
         written = table.text(row, "time")
         if _TIME_OF_DAY.match(written):
             written = f"{table.text(row, 'date')} {written}".strip()
-        stamp = find_stamp(_year_first(written))
+        stamp = find_stamp(year_first(written))
         apart = table.columns.get("elapsed") not in (None, table.columns.get("time"))
         if stamp:
             log.zoned = stamp.zoned or self._says_utc
@@ -109,16 +108,6 @@ class _Clock:
         if stamp:  # Its seconds are cut short, so the latest start that any row implies is the true one.
             log.start_unix_s = max(log.start_unix_s or 0, stamp.unix_s - time_s)
         return time_s
-
-
-def _year_first(written: str) -> str:
-    """Turns round a date whose day and month cannot be mistaken, and leaves any other."""
-    if not (match := _YEAR_LAST.fullmatch(written)):
-        return written
-    first, mark, second, year, clock = match.groups()
-    if mark == "." or int(first) > 12 or int(first) == int(second):
-        return f"{year}-{second}-{first}{clock}"
-    return f"{year}-{first}-{second}{clock}" if int(second) > 12 else written
 
 
 def _find_columns(header: list[str]) -> Columns | None:

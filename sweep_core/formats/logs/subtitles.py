@@ -62,7 +62,7 @@ def _cues(lines: Iterable[str]) -> Iterator[Cue]:
 
 def _fields(text: str) -> tuple[dict[str, str], dict[str, list[str]]]:
     """The numbers that have a name, and the bracketed groups of them."""
-    text = text.lower()
+    text = text.lower().replace("\xa0", " ")
     if "(e:" in text or "(w:" in text:
         text = _LETTERED.sub(_as_dji, text)
     named, groups = _places(text.encode(errors="replace").translate(_DIGITS_TO_ZERO).decode())

@@ -268,3 +268,15 @@ def test_the_tiles_of_an_area_include_a_margin_and_cross_the_180th_meridian(tmp_
     ]
     with pytest.raises(InputError, match="limit"):
         tiles_around([(40, 0), (50, 10)])
+
+
+def test_terrain_is_fetched_for_all_of_a_mission(tmp_path):
+    rows = (f"{n} 0 3 16 0 0 0 0 47.5 {lon} 50 1" for n, lon in enumerate((8.9, 9.1, 8.9)))
+    (tmp_path / "a.waypoints").write_text("\n".join(["QGC WPL 110", *rows]))
+    assert tiles_around(places_of(str(tmp_path / "a.waypoints"))) == [(47, 8), (47, 9)]
+
+
+def test_an_id_that_means_none_joins_no_rows_and_accents_join_however_typed(tmp_path):
+    rows = (f"a.jpg,1,1,{name}" for name in ("NA", "-", "Zo\u00eb", "Zoe\u0308"))
+    (tmp_path / "p.csv").write_text("\n".join(["image,x,y,id", *rows]), "utf-8")
+    assert [point.id for point in read_points(tmp_path / "p.csv")] == ["", "", "Zoë", "Zoë"]

@@ -166,3 +166,14 @@ def test_unusable_files_are_refused_with_the_cause(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=cause):
         read_mission(tmp_path / name)
+
+
+def test_a_landing_is_flown_to_level_by_dji_and_an_unchanged_speed_is_no_speed(tmp_path):
+    more = "2 0 2 178 1 -1 50 0 0 0 0 1\n3 0 3 21 0 0 0 0 46.51 8.25 0 1\n"
+    (tmp_path / "a.waypoints").write_text(TEXT + more)
+    kmz = zipfile.ZipFile(io.BytesIO(mission_bytes(read_mission(tmp_path / "a.waypoints").mission, ".kmz")))
+    marks = ElementTree.fromstring(kmz.read("wpmz/waylines.wpml")).findall(".//{*}Placemark")
+    flown = [
+        [float(mark.findtext(f"{{*}}{tag}")) for tag in ("executeHeight", "waypointSpeed")] for mark in marks
+    ]
+    assert flown == [[50, 5], [50, 5]]

@@ -81,3 +81,16 @@ def test_a_model_cut_short_is_named(tmp_path):
 def test_with_nothing_prepared_there_is_no_terrain(tmp_path, monkeypatch):
     monkeypatch.setenv("SKYSWEEP_HOME", str(tmp_path))
     assert find_terrain() is None
+
+
+@pytest.mark.parametrize("cell_m", [0.5, 30, 2000])
+def test_many_points_at_once_get_the_heights_that_each_gets_alone(tmp_path, cell_m):
+    rng = np.random.default_rng(0)
+    cells = rng.normal(500, 5, (200, 200)).astype(np.float32)
+    cells[rng.random(cells.shape) < 0.2] = np.nan
+    path = write_terrain(tmp_path / "a.tif", cells, from_origin(3e5, 7e6, cell_m, cell_m), "EPSG:32632")
+    east, south = rng.uniform(-5, 205, (2, 2000)) * cell_m
+    lat, lon = Transformer.from_crs("EPSG:32632", "EPSG:4326").transform(3e5 + east, 7e6 - south)
+    terrain = Terrain.open(path)
+    few_at_a_time = [terrain.heights(*part) for part in np.hsplit(np.array([lat, lon]), 20)]
+    np.testing.assert_allclose(terrain.heights(lat, lon), np.ravel(few_at_a_time), atol=0.1)

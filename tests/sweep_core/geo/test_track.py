@@ -115,3 +115,18 @@ def test_other_aircraft_and_components_are_ignored():
 def test_a_position_without_a_fix_is_not_used():
     no_fix = (1, 1, "gps_raw_int", 0, 1, 0, 0, 0, 0, 0, 0, 0, 0)
     assert "no position fix" in heard(no_fix, AT_47_8).pose_at(5)
+
+
+def test_a_gimbal_or_an_antenna_tracker_heard_first_is_not_taken_for_the_aircraft():
+    gimbal, tracker = (1, 154, "heartbeat", 26, 3, 0, 0, 0), (2, 1, "heartbeat", 5, 3, 0, 0, 0)
+    tripod = (2, 1, "global_position_int", 0, 100000000, 100000000, 0, 0, 0, 0, 0, 0)
+    assert heard(gimbal, tracker, tripod, AT_47_8).pose_at(5).lat == 47
+
+
+def test_rtk_narrows_only_the_part_of_a_flight_that_had_it():
+    reader, link = MavlinkReader(Track()), mavlink.MAVLink(None, 1, 1)
+    for time_s, fix_type in ((0, 3), (60, 6)):
+        message = link.gps_raw_int_encode(0, fix_type, 0, 0, 0, 0, 0, 0, 0, 0)
+        reader.feed(link.decode(bytearray(message.pack(link))), time_s)
+        reader.track.add_position(time_s, 47, 8, 480, 80)
+    assert [reader.track.pose_at(time_s).horizontal_sigma_m for time_s in (0, 60)] == [1.5, 0.2]

@@ -5,6 +5,8 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
+from rasterio.transform import Affine
+from support.flights import write_terrain
 from support.plans import Map, area_with_holes, blob
 
 from skysweep.simulator.autopilot import Autopilot
@@ -155,7 +157,8 @@ def test_zones_become_the_fence():
     plan = plan_search(MAP.request(FIELD.difference(shapely.box(100, 100, 200, 200))))
     ((inclusion, corners),) = plan.whole.mission.fence_polygons()
     assert not inclusion
-    assert sorted(corners)[0] == pytest.approx(MAP.lat_lon(200, 100), abs=2e-3)
+    drawn = shapely.Polygon([MAP.lat_lon(*at) for at in ((100, 100), (200, 100), (200, 200), (100, 200))])
+    assert shapely.Polygon(corners).hausdorff_distance(drawn) < 1e-6
     assert {item.command for item in plan.whole.mission.fence} == {Command.FENCE_EXCLUSION_VERTEX}
     assert len(corners) == 4
 
@@ -184,3 +187,10 @@ def test_an_outline_that_crosses_itself_is_searched_in_both_loops():
 def test_what_cannot_be_flown_is_refused_with_its_cause(geometry, fields, cause):
     with pytest.raises(InputError, match=cause):
         plan_search(MAP.request(geometry, **fields))
+
+
+def test_a_site_model_of_unknown_datum_is_never_flown_as_if_it_counted_from_sea_level(tmp_path):
+    cells, corner = np.full((900, 900), 470, np.float32), Affine(1e-5, 0, 7.997, 0, -1e-5, 46.504)
+    terrain = Terrain.open(write_terrain(tmp_path / "dsm.tif", cells, corner))
+    items = plan_search(MAP.request(shapely.box(0, 0, 150, 150), height_m=50), terrain).whole.mission.items
+    assert {(item.frame, item.alt_m) for item in items if item.has_position} == {(AltitudeFrame.HOME, 50)}

@@ -1,15 +1,18 @@
 import json
+import math
+import struct
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from support import flights
 
 from sweep_core.errors import InputError
 from sweep_core.formats.logs import framing, ulog
 from sweep_core.formats.logs.reading import READERS, read_flight, read_log
-from sweep_core.geo.attitude import rotation
+from sweep_core.geo.attitude import quaternion, rotation
 from sweep_core.geo.track import Mount
 
 WRITERS = {
@@ -172,3 +175,75 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 def test_an_ambiguous_table_is_refused_with_its_line(tmp_path, row, cause):
     with pytest.raises(InputError, match=f"line [23]: .*{cause}"):
         written(tmp_path, "a.csv", f"time,lat,lon,height\n{row}\n")
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "2026-05-21 2:00:00 PM",
+        "5/21/2026 2:00:00 pm",
+        "21 May 2026 14:00:00",
+        '"May 21, 2026 14:00:00"',
+        "21-May-2026 14:00:00",
+        "2026-05-21 16:00:00+02",
+        "2026-05-21 12:30:00 AM -13:30",
+    ],
+)
+def test_one_moment_however_it_is_spelled(tmp_path, time):
+    log = written(tmp_path, "a.csv", f"time,lat,lon\n{time},47,8\n")
+    assert str(log.stamp_at(log.span_s[0])).startswith("2026-05-21T14:00:00")
+
+
+def test_rows_before_the_first_fix_do_not_make_sea_level_altitudes_count_from_take_off(tmp_path):
+    pose = written(tmp_path, "a.csv", "time,lat,lon,altitude\n0,0,0,0\n1,47,8,480\n").track.pose_at(1)
+    assert (pose.alt_amsl_m, pose.height_above_takeoff_m) == (480, None)
+
+
+def test_no_break_spaces_in_subtitles_are_spaces(tmp_path):
+    cue = "GPS (8.25, 47.5, 17), H 50.00m".replace(" ", "\xa0")
+    pose = read_log(flights.write_srt(tmp_path / "a.srt", [cue], 1)).track.pose_at(0)
+    assert (pose.lat, pose.lon, pose.height_above_takeoff_m) == (47.5, 8.25, 50)
+
+
+@pytest.mark.parametrize("wire", ["1", "2", "signed"])
+def test_a_tlog_gives_what_pymavlink_decodes_and_never_a_frame_inside_another_or_a_damaged_one(
+    tmp_path, wire
+):
+    link = mavlink.MAVLink(None, 7, 1)
+    link.signing.secret_key, link.signing.sign_outgoing = bytes(32), wire == "signed"
+
+    def record(time_s, message):
+        as_v1 = wire == "1" and message.id < 256
+        return (1_777_636_800_000_000 + time_s * 10**6).to_bytes(8, "big") + message.pack(link, as_v1)
+
+    def at(lat):
+        return link.global_position_int_encode(0, lat * 10**7, 8 * 10**7, 480_000, 80_000, 0, 0, 0, 0)
+
+    damaged = bytearray(record(3, at(20)))
+    damaged[24] ^= 1
+    gimbal = link.gimbal_device_attitude_status_encode(0, 0, 0, 64, quaternion(135, -60, 0), 0, 0, 0, 0)
+    inside = link.tunnel_encode(0, 0, 0, 128, record(2, at(10)).ljust(128, b"\1"))
+    (tmp_path / "a.tlog").write_bytes(
+        b"".join([record(1, at(47)), record(1, gimbal), record(2, inside), record(2, at(47)), damaged])
+    )
+    log = read_log(tmp_path / "a.tlog")
+    pose = log.track.pose_at(1_777_636_801)
+    assert log.track.positions.table().tolist() == [[47, 8, 480, 80]] * 2
+    assert (pose.yaw_deg, pose.pitch_deg) == pytest.approx((135, -60))
+
+
+def test_a_bin_log_follows_the_first_gimbal_and_home(tmp_path):
+    def defined(kind, layout, *texts):
+        return b"\xa3\x95\x80" + struct.pack("<BB4s16s64s", kind, 3 + struct.calcsize(layout), *texts)
+
+    data = flights.write_dataflash(tmp_path / "a.bin", seconds=1).read_bytes()
+    data += defined(9, "<QBffff", b"MNT", b"QBffff", b"TimeUS,I,Roll,Pitch,YawB,YawE")
+    data += defined(10, "<QBii", b"ORGN", b"QBLL", b"TimeUS,Type,Lat,Lng")
+    for number in (1, 0):
+        data += b"\xa3\x95\x09" + struct.pack("<QBffff", 10**8, number, 0, -45 - number, math.nan, 30)
+        data += b"\xa3\x95\x0a" + struct.pack(
+            "<QBii", 10**8 - number, number, (46 + number) * 10**7, 8 * 10**7
+        )
+    (tmp_path / "a.bin").write_bytes(data)
+    pose = read_log(tmp_path / "a.bin").track.pose_at(100)
+    assert (pose.yaw_deg, pose.pitch_deg, *pose.takeoff) == pytest.approx((30, -45, 47, 8))
