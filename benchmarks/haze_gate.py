@@ -7,7 +7,7 @@ import numpy as np
 
 from fog_pipeline.haze import HazeGate, measure_haze
 from fog_pipeline.synthesis import DENSITIES, add_fog
-from sweep_core.formats.pictures.video_file import video_pictures
+from sweep_core.formats.pictures.video_file import VideoFile, upright
 from tests.support.outside_data import DATA
 
 AERIAL = {
@@ -34,7 +34,8 @@ def main():
 
     for path in sorted(DATA.glob("fog/videos/*.mp4")):
         gate = HazeGate()
-        report(path.name, [gate.update(image, time_s) for time_s, image in video_pictures(path)])
+        frames = VideoFile(path).frames()
+        report(path.name, [gate.update(upright(frame), time_s) for _, time_s, frame in frames])
     for label, pattern in (
         ("traffic", "fog/sequences/traffic/frames/*"),
         ("thermal", "people/hit_uav/images/test/*"),

@@ -28,6 +28,7 @@ class PatternName(str, Enum):
 
 @app.command()
 def plan(
+    context: typer.Context,
     area: Annotated[
         Path,
         typer.Argument(
@@ -79,13 +80,14 @@ def plan(
     from sweep_core.formats.areas.choice import marked_home, shapes_to_search
     from sweep_core.formats.areas.files import read_shapes
     from sweep_core.formats.missions.files import is_mission_file
-    from sweep_core.geo.terrain import find_terrain
+    from sweep_core.geo.terrain import Terrain, prepared_at
     from sweep_core.search.planning.planner import plan_search
     from sweep_core.search.planning.request import SearchRequest
 
     if out.exists() and any(source.exists() and out.samefile(source) for source in (area, *(no_fly or ()))):
         raise InputError(f"{out} is one of the input files: choose another --out")
     if is_mission_file(area):
+        _refuse_planning_options(context)
         _convert(area, out, dji_model.lower())
         return
     shapes = read_shapes(area)
@@ -93,9 +95,7 @@ def plan(
     zones = [shape for shape in shapes if shape.no_fly]
     for path in no_fly or ():
         zones += [shape for shape in read_shapes(path) if shape.kind != "point" or shape.no_fly]
-    terrain = find_terrain(dem)
-    if terrain and not dem and not terrain.grid_at(*searched[0].vertices[0][::-1]):
-        terrain = None  # What is stored was prepared for somewhere else.
+    terrain = Terrain.open(dem) if dem else prepared_at(*searched[0].vertices[0][::-1])
     if terrain is None and obstacle_height is None:
         obstacle_height = _ask_obstacle_height()
     lens, spectrum = _camera(camera)
@@ -122,6 +122,16 @@ def plan(
     planned = plan_search(request, terrain)
     saved = _save(planned, out, dji_model.lower())
     _show(planned, saved, lens, home_known=request.home is not None)
+
+
+def _refuse_planning_options(context: typer.Context) -> None:
+    """Someone who gave --no-fly would believe that the converted mission keeps out of those zones."""
+    for option in context.command.params:
+        given = context.params.get(str(option.name)) not in (option.default, (), [])
+        if given and option.name not in ("area", "out", "dji_model"):
+            raise InputError(
+                f"a mission is converted as it is, so {option.opts[0]} cannot apply: give an area"
+            )
 
 
 def _convert(source: Path, out: Path, dji_model: str) -> None:

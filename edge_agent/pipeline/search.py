@@ -6,6 +6,7 @@ from datetime import datetime, timezone
 from typing import TYPE_CHECKING
 
 from edge_agent.pipeline.fog import FogView, see_through_fog
+from edge_agent.pipeline.frame_quality import blur_quality, exposure_quality
 from edge_agent.pipeline.scale import scaled_regions
 from sweep_core.geo.locate import locate, rays_through
 from sweep_core.geo.terrain import Terrain
@@ -19,8 +20,6 @@ from sweep_core.records.frame import Frame
 from sweep_core.records.sighting import Look, Picture, PictureKind, Position, Sighting
 from sweep_core.search import PERSON_LENGTH_M
 from sweep_core.search.appearance import describe
-from sweep_core.search.coverage.blur import blur_quality
-from sweep_core.search.coverage.exposure import exposure_quality
 from sweep_core.search.pictures import ALL_KINDS, pictures_of
 
 if TYPE_CHECKING:

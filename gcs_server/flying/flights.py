@@ -15,11 +15,12 @@ from gcs_server.flying.heard import HEARD, Choice, Heard, VehicleRow
 from gcs_server.flying.preflight import Check, agent_checks, route_checks, sortie_checks, vehicle_checks
 from gcs_server.hits.review import current_hit
 from gcs_server.incidents.log import record
-from gcs_server.missions.plans import Flyable, Plans, terrain_at
+from gcs_server.missions.plans import Flyable, Plans
 from gcs_server.schema import Schema
 from gcs_server.storage.database import UNAVAILABLE
 from gcs_server.storage.tables import Incident, now
 from sweep_core.errors import SkysweepError
+from sweep_core.geo.terrain import prepared_at
 from sweep_core.records.base import Id
 from sweep_core.records.mission import AltitudeFrame, Command, MissionItem
 from sweep_core.search.planning.request import Envelope, Route
@@ -125,7 +126,7 @@ class Flights:
         incident_id = heard.flying.incident_id if heard.flying else order.incident_id
         no_fly = self._plans.no_fly(incident_id) if incident_id else []
         here = heard.telemetry.position(time.monotonic())
-        if heard.flying or no_fly or (here and terrain_at(*here[:2])):
+        if heard.flying or no_fly or (here and prepared_at(*here[:2])):
             items = heard.items = heard.items or tuple(heard.vehicle.download_mission())
             heard.await_reports("MISSION_CURRENT")
             now_s = time.monotonic()

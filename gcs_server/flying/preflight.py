@@ -6,9 +6,10 @@ from typing import Literal
 
 from gcs_server.fleet.fleet import AircraftRow
 from gcs_server.flying.telemetry import Telemetry
-from gcs_server.missions.plans import Flyable, terrain_at
+from gcs_server.missions.plans import Flyable
 from gcs_server.schema import Schema
 from gcs_server.storage.tables import now
+from sweep_core.geo.terrain import prepared_at
 from sweep_core.records.area import Shape
 from sweep_core.search.planning.request import Route
 
@@ -76,7 +77,7 @@ def route_checks(
     if home is None:
         unknown = "they cannot be checked until the aircraft reports its home"
         return _check("Legs", unknown, failed=True), _check("The way home", "unknown", failed=True)
-    terrain = terrain_at(*home[:2])
+    terrain = prepared_at(*home[:2])
     faults = flight_faults(route, home, height_m or 0, no_fly, terrain)
     legs, low, crossing = (
         "; ".join(fault.text for fault in faults if fault.kind == kind)

@@ -11,10 +11,10 @@ from gcs_server.imagery.projection import plane_of
 from gcs_server.incidents.log import record_on_hit
 from gcs_server.ingest.deliveries import SentPicture, fill_sighting, store_pictures
 from gcs_server.ingest.placement import index_looks
-from gcs_server.missions.plans import terrain_at
 from gcs_server.storage import tables
 from sweep_core.errors import InputError
 from sweep_core.geo.locate import locate, rays_through
+from sweep_core.geo.terrain import prepared_at
 from sweep_core.records.base import random_id
 from sweep_core.records.camera import Camera
 from sweep_core.records.pose import Pose
@@ -77,7 +77,7 @@ def _located(frame: tables.Keyframe, across: float, down: float) -> tuple[Ray | 
     pixel = across * camera.width - 0.5, down * camera.height - 0.5
     pose = Pose.model_validate_json(frame.pose)
     (ray,) = rays_through(camera, pose, [pixel])
-    terrain = terrain_at(pose.lat, pose.lon)
+    terrain = prepared_at(pose.lat, pose.lon)
     (place,) = locate([ray], terrain)
     if not terrain and frame.corners and not isinstance(place, str):
         # The corners were placed with the agent's terrain. The radius stays level ground's wider one.

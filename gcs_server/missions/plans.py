@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 from sqlalchemy import select
@@ -18,13 +18,11 @@ from gcs_server.schema import Schema
 from gcs_server.storage.database import Database
 from gcs_server.storage.tables import Incident, Plan, Zone, now
 from sweep_core.errors import InputError
+from sweep_core.geo.terrain import prepared_at
 from sweep_core.records.area import Shape
 from sweep_core.records.base import Latitude, Longitude, random_id
 from sweep_core.records.mission import Mission
 from sweep_core.search.planning.request import Envelope, FlightPlan, Pattern, SearchPlan, SearchRequest
-
-if TYPE_CHECKING:
-    from sweep_core.geo.terrain import Terrain
 
 MAX_LISTED = 20
 STORED_PLAN: TypeAdapter[SearchPlan | FlightPlan] = TypeAdapter(SearchPlan | FlightPlan)
@@ -109,7 +107,7 @@ class Plans:
                 request = gap_request(
                     request, self.coverages.assess(reading, stored.incident_id, zone, zones)
                 )
-        planned = plan_search(request, terrain_at(*zone.outline[0][::-1]))
+        planned = plan_search(request, prepared_at(*zone.outline[0][::-1]))
         name = f"Gaps in {zone.name}" if settings.gaps_only else zone.name
         deed = f"planned a search: {name}, at {planned.height_m:.0f} m"
         return self._store(stored.incident_id, name, planned, by, deed)
@@ -151,14 +149,6 @@ class Plans:
             session.add(plan)
             record(session, incident_id, by, "plan", deed)
         return _row(plan)
-
-
-def terrain_at(lat: float, lon: float) -> "Terrain | None":
-    """What `skysweep prepare` has stored, unless that was for somewhere else."""
-    from sweep_core.geo.terrain import find_terrain
-
-    terrain = find_terrain()
-    return terrain if terrain and terrain.grid_at(lat, lon) else None
 
 
 def _no_fly(zones: list[ZoneRow]) -> list[Shape]:

@@ -4,16 +4,16 @@ The station writes and restores every column. The rows here are those that other
 """
 
 import json
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, TypeVar
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from pydantic import AwareDatetime, Field, Json, ValidationError
 
 from sweep_core.errors import InputError
+from sweep_core.formats.zips import opened_zip
 from sweep_core.records.base import Box, Id, Latitude, Longitude, Record
 from sweep_core.records.camera import Camera
 from sweep_core.records.delivery import MAX_DELIVERY_BYTES
@@ -114,9 +114,9 @@ class Archive:
 def opened_archive(path: Path) -> Iterator[Archive]:
     """Damage met inside the `with`, a ValueError included, comes out as an InputError."""
     try:
-        with ZipFile(path) as file:
+        with opened_zip(path) as file:
             yield Archive(file)
     except ValidationError as error:
         raise InputError.invalid("the archive is damaged", error) from None
-    except (BadZipFile, KeyError, ValueError, EOFError, RuntimeError, zlib.error) as error:
+    except (KeyError, ValueError) as error:
         raise InputError(f"this is not a whole Skysweep archive: {error}") from None

@@ -10,7 +10,8 @@ _WRITTEN = re.compile(
     r"(?: ?(?P<sign>[+-])(?P<hours>[01]\d)(?::?(?P<minutes>[0-5]\d))?(?![\d.,]))?"
 )
 _IN_NAME = re.compile(
-    r"(?<!\d)(20\d\d)[-_]?(\d\d)[-_]?(\d\d)[-T_ ]?(\d\d)[-_.:]?(\d\d)[-_.:]?(\d\d)(?:\.?(\d{1,9}))?(?P<utc>Z)?"
+    r"(?<!\d)(20\d\d)[-_]?(\d\d)[-_]?(\d\d)[-T_ ]?(\d\d)[-_.:]?(\d\d)[-_.:]?(\d\d)"
+    r"(?:\.?(\d{1,9}))?(?P<utc>Z)?"
 )
 _YEAR_LAST = re.compile(r"(\d\d?|[a-z]{3,9})([./ -])(\d\d?|[a-z]{3,9}),?\2(\d{4}),?( .*)", re.IGNORECASE)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

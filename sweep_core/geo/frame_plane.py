@@ -1,17 +1,14 @@
 """Between a frame and the ground, taken as the plane through the frame's four corners."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweep_core.geo.geodesy import Floats, from_local, to_local
+from sweep_core.geo.geodesy import Floats, from_local, to_local, wrap_deg
 from sweep_core.geo.lens import distort, undistort
 from sweep_core.records.camera import Camera
-
-_Plane = TypeVar("_Plane", bound="FramePlane")
 
 
 @dataclass(frozen=True)
@@ -23,10 +20,10 @@ class FramePlane:
     metres_to_rays: Floats
 
     @classmethod
-    def through(cls: type[_Plane], camera: Camera, corners: ArrayLike) -> _Plane:
+    def through(cls, camera: Camera, corners: ArrayLike) -> "FramePlane":
         """`corners` are longitude and latitude, clockwise from the top left."""
         lon, lat = np.array(corners).T
-        origin = float(lat.mean()), float(lon.mean())
+        origin = float(lat.mean()), float(lon[0] + wrap_deg(lon - lon[0]).mean())
         ground = np.column_stack(to_local(lat, lon, *origin)).astype(np.float32)
         rays = undistort(camera, corner_pixels(camera)).astype(np.float32)
         return cls(camera, origin, cv2.getPerspectiveTransform(ground, rays).astype(np.float64))

@@ -144,3 +144,9 @@ def find_terrain(path: Path | None = None) -> Terrain | None:
     if path is None and not terrain_files(prepared_folder()):
         return None
     return Terrain.open(path or prepared_folder())
+
+
+def prepared_at(lat: float, lon: float) -> Terrain | None:
+    """What `skysweep prepare` has stored, unless that was for somewhere else."""
+    terrain = find_terrain()
+    return terrain if terrain and terrain.grid_at(lat, lon) else None

@@ -54,9 +54,6 @@ class Vehicle:
     def download_mission(self, progress: Progress | None = None) -> list[MissionItem]:
         return self._transfer(partial(missions.download, name="mission", progress=progress))
 
-    def download_fence(self, progress: Progress | None = None) -> list[MissionItem]:
-        return self._transfer(partial(missions.download, name="fence", progress=progress))
-
     def launch(self) -> None:
         self._order(flight_commands.launch, flies_mission=True)
 

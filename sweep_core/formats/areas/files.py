@@ -1,7 +1,5 @@
 """Opens an area file of any kind."""
 
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -28,7 +26,7 @@ def read_shapes(path: Path) -> list[Shape]:
     reader = _READERS.get(path.suffix.lower())
     if reader is None:
         raise InputError(f"{path}: an area file ends in {', '.join(_READERS)}")
-    with parsing(path, "area file", ParseError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+    with parsing(path, "area file", ParseError):
         shapes = list(reader(read_document(path)))
     if not shapes:
         raise InputError(f"{path}: it holds no area, line or point")

@@ -2,20 +2,20 @@
 
 import io
 import re
-import zipfile
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import fromstring
 
 from sweep_core.formats.areas.names import means_no_fly
+from sweep_core.formats.zips import opened_zip
 from sweep_core.records.area import Shape
 
 MAX_UNPACKED_BYTES = 64 * 2**20
 
 
 def read_kmz(data: bytes) -> Iterator[Shape]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+    with opened_zip(io.BytesIO(data)) as archive:
         members = [
             member
             for member in archive.infolist()

@@ -148,14 +148,6 @@ class VideoFile:
             ) from error
 
 
-def video_pictures(path: Path) -> Iterator[tuple[float, Image]]:
-    """Each frame with its second. Damage ends it with an `InputError`."""
-    for item in VideoFile(path).frames():
-        if isinstance(item, str):
-            raise InputError(item)
-        yield item[1], upright(item[2])
-
-
 def upright(frame: av.VideoFrame) -> Image:
     image = frame.to_ndarray(format="bgr24")
     return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)), np.uint8)

@@ -35,6 +35,7 @@ def test_sorties_are_saved_beside_the_whole_and_never_outlive_their_plan(area, t
     home = read_mission(out).mission.home
     assert (home.lat, home.lon) == (46.4995, 8.0)
 
+    assert "--no-fly cannot apply" in refusal("plan", out, "--out", tmp_path / "a.kml", "--no-fly", area)
     skysweep("plan", out, "--out", converted := tmp_path / "search.waypoints")
     before, after = (MAP.track(read_mission(path).mission.items) for path in (out, converted))
     assert after == pytest.approx(before)

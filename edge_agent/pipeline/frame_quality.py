@@ -1,10 +1,15 @@
-"""Whether a colour frame is sharp enough, at the size of a person, to show one."""
+"""Whether a frame had the sharpness, the light or the warmth to show a person."""
 
 import cv2
 import numpy as np
 
+from sweep_core.records.camera import Spectrum
 from sweep_core.records.frame import Image
 
+_SAMPLES_ACROSS = 96
+_DARK_LEVELS = (8, 32)
+_GLARE_LEVEL = 253
+_HOT_LEVELS = (200, 245)
 _LINES = 48
 _DETAIL_RATIOS = (0.2, 0.45)
 """Sharp aerial frames are near 0.6, those smeared by half a person near 0.35, and those out of focus 0.23."""
@@ -30,3 +35,18 @@ def blur_quality(image: Image, person_px: float) -> float:
         )
         ratios.append(fine / coarse)
     return float(np.interp(min(ratios), _DETAIL_RATIOS, (0, 1)))
+
+
+def exposure_quality(image: Image, spectrum: Spectrum) -> float:
+    """The share of the picture against which a person could stand out.
+
+    In colour that leaves out what is nearly black or burnt to white. In white-hot thermal it leaves out
+    ground so hot that nothing can be brighter; cold, dark ground is the best there is.
+    """
+    step = max(image.shape[1] // _SAMPLES_ACROSS, 1)
+    blue, green, red = cv2.split(np.ascontiguousarray(image[::step, ::step]))
+    brightest = np.maximum(np.maximum(blue, green), red)
+    if spectrum == "thermal":
+        return float(np.interp(brightest, _HOT_LEVELS, (1, 0)).mean())
+    burnt = np.minimum(np.minimum(blue, green), red) >= _GLARE_LEVEL
+    return float((np.interp(brightest, _DARK_LEVELS, (0, 1)) * ~burnt).mean())
