@@ -7,8 +7,9 @@ from edge_agent.pipeline.evidence import MAX_NEIGHBOURS, REFUTING_LOOKS, Evidenc
 from edge_agent.pipeline.motion import Step, inside, size_of
 from edge_agent.pipeline.search import FrameSearch, looks_of
 from edge_agent.pipeline.tracking import Track, Tracker
-from edge_agent.pipeline.windows import CLOSER, Place, covered
+from edge_agent.pipeline.windows import Place, covered
 from sweep_core.inference.boxes import areas, intersections
+from sweep_core.inference.scales import CLOSER
 from sweep_core.inference.tiling import Tile
 from sweep_core.records.detections import Detections
 from sweep_core.records.frame import Frame

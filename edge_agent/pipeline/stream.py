@@ -14,7 +14,8 @@ from edge_agent.pipeline.picture_checks import Sharpness, is_blank, is_repeat
 from edge_agent.pipeline.schedule import SEARCH_PACE, SHARP, Schedule
 from edge_agent.pipeline.search import Findings, FrameSearch
 from edge_agent.pipeline.stream_clues import StreamClues
-from edge_agent.pipeline.windows import CLOSER, WINDOW_PERSONS, Place, Windows, whole_boxes
+from edge_agent.pipeline.windows import WINDOW_PERSONS, Place, Windows, whole_boxes
+from sweep_core.inference.scales import CLOSER
 from sweep_core.inference.tiling import Tile
 from sweep_core.records.detections import Detections
 from sweep_core.records.footprint import Footprint

@@ -14,8 +14,6 @@ from sweep_core.records.detections import Detections
 
 WINDOW_PERSONS = 3.3
 LEAST_WINDOW_PX = 128
-CLOSER = 1.5
-"""For a second look. A network tells a person from a bag much better at this many times the usual scale."""
 # In searches of a whole frame. At 30 frames a second, the income is 3% of searching every frame.
 INCOME_PER_S = 1.0
 SAVINGS = 1.5

@@ -11,11 +11,12 @@ from harmonizer_training.detector.settings import DetectorSettings
 from harmonizer_training.evaluation.measure import search
 from sweep_core.inference.bundle import Bundle
 from sweep_core.inference.detector import Detector
+from sweep_core.inference.scales import CLOSER
 
 # Many false alarms in one image are more likely a crowd that nobody labelled.
 _MOST_IN_AN_IMAGE = 5
 # A search meets a false alarm at the frame's own scale, and in video again at a closer one.
-_ZOOMS = (1.0, 1.5)
+_ZOOMS = (1.0, CLOSER)
 
 
 def survey(

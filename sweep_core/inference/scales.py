@@ -7,6 +7,8 @@ from sweep_core.records.frame import Image
 SCALES = tuple(2 ** (step / 2) for step in range(-6, 3))
 # A network finds people from somewhat under its best size.
 SMALLEST_SHARE = 0.7
+# For a second look in video. A network tells a person from a bag much better at this many times the scale.
+CLOSER = 1.5
 # Of a thermal frame's width, where the height is unknown: 22 px of 640, as from 60 to 100 m up.
 THERMAL_PERSON_SHARE = 22 / 640
 
