@@ -2,8 +2,6 @@
 
 import shutil
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -11,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from gcs_server.errors import TooLarge
 from gcs_server.storage.files import require_room
 from sweep_core.errors import InputError
+from sweep_core.formats.zips import opened_zip
 from sweep_core.inference.bundle import HASHED_FILES, MANIFEST_FILE, WEIGHTS_FILE, Bundle
 
 CARD_FILE = "README.md"
@@ -44,7 +43,7 @@ def _copy(source: Path, folder: Path) -> None:
 
 def _extract(source: Path, folder: Path) -> None:
     try:
-        with zipfile.ZipFile(source) as archive:
+        with opened_zip(source) as archive:
             members = {PurePosixPath(one.filename.replace("\\", "/")): one for one in archive.infolist()}
             roots = [path.parent for path in members if path.name == MANIFEST_FILE]
             if len(roots) != 1:
@@ -54,7 +53,7 @@ def _extract(source: Path, folder: Path) -> None:
             for name, member in present.items():
                 with archive.open(member) as packed, (folder / name).open("wb") as file:
                     shutil.copyfileobj(packed, file)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except ValueError as error:
         raise InputError(f"{source} is not a whole zip of a bundle's folder: {error}") from None
 
 

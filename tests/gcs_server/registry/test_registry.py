@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -43,6 +44,10 @@ def test_what_is_not_a_whole_deployable_bundle_is_refused_by_cause(station, api,
     bundle = red_patch_bundle(tmp_path / "in" / "site")
     whole = zipped(bundle.folder)
     assert "mine.zip is not a whole zip" in answer(whole[:-50])
+    for method in (b"\x0c", b"\x0e", b"\x63"):  # Said to be bzip2, LZMA and encrypted.
+        relabelled = re.sub(rb"(?s)(PK\x01\x02.{6}).", rb"\g<1>" + method, whole)
+        assert "is not a whole zip" in answer(relabelled)
+    assert "is not a whole zip" in answer(whole[:-4] + b"\xff" + whole[-3:])
     red_patch_bundle(tmp_path / "in" / "second")
     assert "must hold one bundle, and has 2" in answer(zipped(tmp_path / "in"))
     assert "model canaries" in answer(zipped(bundle.amended(threshold=0.95).folder))
