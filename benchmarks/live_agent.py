@@ -19,7 +19,8 @@ from support.streams import MediaMtx, number_of
 
 from edge_agent.live.agent import Agent
 from edge_agent.live.cameras.shot import Shot
-from skysweep.simulator.autopilot import Autopilot, UdpPorts
+from skysweep.simulator.autopilot import Autopilot
+from skysweep.simulator.udp import UdpPorts
 from sweep_core.records.mission import Command, MissionItem
 
 WATCH_S = 12

@@ -9,7 +9,7 @@ import typer
 
 from edge_agent.commands import geolocation, live, outbox, scan
 from fog_pipeline import commands as fog
-from gcs_server.commands import backups, models, station
+from gcs_server.commands import access, backups, models, station
 from harmonizer_training.commands import (
     adaptation,
     composites,
@@ -37,7 +37,7 @@ def _group(summary: str, *members: typer.Typer) -> typer.Typer:
 
 app = _group(
     "Drone search and rescue: finds people in aerial frames and puts them on a map.",
-    *(module.app for module in (demo, scan, station, backups, live, plan, geolocation, outbox)),
+    *(module.app for module in (demo, scan, station, access, backups, live, plan, geolocation, outbox)),
 )
 app.add_typer(_group("Judge haze and find movement in fog.", fog.app), name="fog")
 app.add_typer(

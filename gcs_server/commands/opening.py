@@ -1,4 +1,4 @@
-"""How a command on the station's computer finds its data."""
+"""How a command on the station's computer finds its data and its address."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +11,8 @@ from sweep_core.errors import InputError, SkysweepError
 
 if TYPE_CHECKING:
     from gcs_server.administration import Administration
+
+DEFAULT_PORT = 8420
 
 Data = Annotated[
     Path | None,
@@ -49,3 +51,10 @@ def administer(data: Path | None, db: str | None, must_exist: bool = True) -> "I
             yield station
     except UNAVAILABLE as error:
         raise SkysweepError(f"the station's database failed: {cause_of(error)}") from None
+
+
+def station_url(url: str) -> str:
+    from sweep_core.link.credentials import host_and_port
+
+    host_and_port(url)
+    return url.rstrip("/")

@@ -4,9 +4,11 @@ import logging
 import queue
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from gcs_server.radio.ground_end import GroundEnd, Ingest, LinkKeys
+from gcs_server.station import Station
 from sweep_core.link.codec import STATION, Message
 from sweep_core.link.transport import MavlinkLink
 
@@ -58,3 +60,12 @@ class RadioService:
                     log.error("A delivery by radio could not be stored: %s", str(error).partition("\n")[0])
             for message in self._end.poll(time.monotonic()):
                 self.link.send(message)
+
+
+@contextmanager
+def radio_of(station: Station, address: str) -> Iterator[None]:
+    """Meanwhile the station takes deliveries by this radio, and its operators can fly through it."""
+    with RadioService(address, station.fleet.link_key, station.ingest) as radio:
+        station.flights.attach(radio.link)
+        station.feed.alarms.append(lambda: radio.link.problem and f"The radio is down: {radio.link.problem}")
+        yield

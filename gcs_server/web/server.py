@@ -32,7 +32,6 @@ class StationServer:
         self._station, self._socket = station, listen(host, port)
         bound, self.port = self._socket.getsockname()[:2]
         address = ipaddress.ip_address(bound)
-        self.loopback_only = address.is_loopback
         self.certificate = (
             station_certificate(station.folder) if (not address.is_loopback if tls is None else tls) else None
         )

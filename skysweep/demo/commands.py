@@ -80,7 +80,8 @@ def autopilot(
     seed: Seed = 1,
 ) -> None:
     """Run a simulated multirotor over level ground, for a ground station on this computer."""
-    from skysweep.simulator.autopilot import Autopilot, UdpAutopilot
+    from skysweep.simulator.autopilot import Autopilot
+    from skysweep.simulator.udp import UdpAutopilot
 
     vehicle = Autopilot(lat, lon, alt, "px4" if px4 else "ardupilot", seed)
     with UdpAutopilot(vehicle, speed, to_port) as ports, suppress(KeyboardInterrupt):

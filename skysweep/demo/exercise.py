@@ -15,14 +15,14 @@ from edge_agent.live.agent import Agent
 from edge_agent.live.config import AgentConfig
 from gcs_server.access.roles import CONSOLE
 from gcs_server.incidents.zones import NewZone
-from gcs_server.radio.service import RadioService
+from gcs_server.radio.service import radio_of
 from gcs_server.station import Station
 from gcs_server.web.server import StationServer
 from skysweep.demo.lockstep import Lockstep
-from skysweep.simulator.autopilot import UdpPorts
 from skysweep.simulator.flight import CAMERA, SimulatedFlight
-from skysweep.simulator.radio import LOOPBACK, RadioSettings, UdpRadio
+from skysweep.simulator.radio import RadioSettings
 from skysweep.simulator.site import Site, generate_site
+from skysweep.simulator.udp import LOOPBACK, UdpPorts, UdpRadio
 from sweep_core.inference.library import choose_bundle
 
 _RADIO = RadioSettings(delay_s=0.08, loss=0.05)
@@ -95,10 +95,7 @@ def power_up(site: Site, base: Base, settings: Settings) -> Iterator[Lockstep]:
         radio = parts.enter_context(UdpRadio(_RADIO, site.seed))
         ports = UdpPorts(flight.autopilot, radio_peer_port=radio.air_port)
         parts.callback(ports.close)
-        ground_radio = parts.enter_context(
-            RadioService(f"udpout:{LOOPBACK}:{radio.ground_port}", station.fleet.link_key, station.ingest)
-        )
-        station.flights.attach(ground_radio.link)
+        parts.enter_context(radio_of(station, f"udpout:{LOOPBACK}:{radio.ground_port}"))
         config = AgentConfig.model_validate(
             {
                 "station": credentials

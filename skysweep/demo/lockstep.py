@@ -11,9 +11,10 @@ from functools import partial
 from edge_agent.delivery.outbox import Backlog
 from edge_agent.live.agent import Agent
 from edge_agent.live.cameras.shot import Shot
-from skysweep.simulator.autopilot import COMPANION, STEP_S, UdpPorts
+from skysweep.simulator.autopilot import COMPANION, STEP_S
 from skysweep.simulator.flight import Exposure, SimulatedFlight
 from skysweep.simulator.radio import RadioChannel, RadioSettings
+from skysweep.simulator.udp import UdpPorts
 from sweep_core.errors import SkysweepError
 from sweep_core.link import flight_commands, missions
 from sweep_core.link.autopilot import AutopilotState

@@ -1,15 +1,11 @@
 """A multirotor's autopilot as its MAVLink ports see it. The caller owns the clock and the sockets."""
 
-import select
-import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from skysweep.simulator.radio import UdpEnd
 from skysweep.simulator.vehicle import commands
 from skysweep.simulator.vehicle.firmware import FIRMWARES, Mode, Stack
 from skysweep.simulator.vehicle.mission_store import MISSION, MissionStore
@@ -199,68 +195,3 @@ class Autopilot:
         for message in news:
             for port in self._ports.values():
                 port.send(message)
-
-
-class UdpPorts:
-    """Joins an autopilot's two ports to loopback UDP. Each answers whoever speaks to it."""
-
-    def __init__(
-        self, autopilot: Autopilot, companion_port: int = 0, radio_peer_port: int | None = None
-    ) -> None:
-        self.autopilot = autopilot
-        self._ends = {COMPANION: UdpEnd(companion_port), RADIO: UdpEnd(peer_port=radio_peer_port)}
-        self.companion_port, self.radio_port = self._ends[COMPANION].port, self._ends[RADIO].port
-
-    def exchange(self, wait_s: float = 0) -> None:
-        """Sends what is queued, waits up to `wait_s` for packets, and answers them."""
-        self._flush()
-        select.select([end.socket for end in self._ends.values()], [], [], wait_s)
-        for name, end in self._ends.items():
-            for packet in end.receive():
-                self.autopilot.receive(name, packet)
-        self._flush()
-
-    @contextmanager
-    def running(self, speed: float = 1) -> Iterator[None]:
-        """Meanwhile a thread runs the autopilot by the wall clock, times `speed`."""
-        stop = threading.Event()
-
-        def run() -> None:
-            start_s, start_wall_s = self.autopilot.time_s, time.monotonic()
-            while not stop.is_set():
-                self.autopilot.advance(start_s + (time.monotonic() - start_wall_s) * speed)
-                self.exchange(STEP_S)
-
-        thread = threading.Thread(target=run, name="autopilot", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
-
-    def close(self) -> None:
-        for end in self._ends.values():
-            end.close()
-
-    def _flush(self) -> None:
-        for name, end in self._ends.items():
-            for packet in self.autopilot.drain(name):
-                end.send(packet)
-
-
-class UdpAutopilot(UdpPorts):
-    """Running, and then closed, by `with`."""
-
-    def __init__(self, autopilot: Autopilot, speed: float = 1, radio_peer_port: int | None = None) -> None:
-        super().__init__(autopilot, radio_peer_port=radio_peer_port)
-        self._speed = speed
-        self._parts = ExitStack()
-
-    def __enter__(self) -> "UdpAutopilot":
-        self._parts.callback(self.close)
-        self._parts.enter_context(self.running(self._speed))
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._parts.close()

@@ -26,7 +26,8 @@ from edge_agent.delivery.outbox import Outbox
 from edge_agent.delivery.radio import RadioSender
 from gcs_server.station import Station
 from skysweep.cli import main
-from skysweep.simulator.radio import RadioSettings, UdpRadio
+from skysweep.simulator.radio import RadioSettings
+from skysweep.simulator.udp import UdpRadio
 from sweep_core.link.codec import companion
 from sweep_core.link.transport import MavlinkLink
 

@@ -12,7 +12,8 @@ from edge_agent.live.doctor.camera import check_camera
 from edge_agent.live.doctor.computer import check_clock, check_disk
 from edge_agent.live.doctor.examination import examine
 from edge_agent.live.doctor.links import check_links
-from skysweep.simulator.autopilot import Autopilot, UdpAutopilot
+from skysweep.simulator.autopilot import Autopilot
+from skysweep.simulator.udp import UdpAutopilot
 
 
 def states(lines):

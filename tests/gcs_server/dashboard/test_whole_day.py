@@ -20,7 +20,8 @@ import gcs_server
 from gcs_server.access.roles import CONSOLE
 from gcs_server.storage.tables import now
 from gcs_server.web.server import StationServer
-from skysweep.simulator.autopilot import Autopilot, UdpAutopilot
+from skysweep.simulator.autopilot import Autopilot
+from skysweep.simulator.udp import UdpAutopilot
 from sweep_core.link.codec import STATION
 from sweep_core.link.model_orders import OWN_MODEL, HeldModel, ModelReport, OrderProgress
 from sweep_core.link.transport import MavlinkLink

@@ -14,7 +14,8 @@ from gcs_server.incidents.log import entries
 from gcs_server.incidents.zones import NewZone
 from gcs_server.missions.plans import PlanSettings
 from gcs_server.storage.tables import LogEntry, now
-from skysweep.simulator.autopilot import Autopilot, UdpAutopilot
+from skysweep.simulator.autopilot import Autopilot
+from skysweep.simulator.udp import UdpAutopilot
 from sweep_core.link.codec import STATION
 from sweep_core.link.transport import MavlinkLink
 from sweep_core.records.status import AgentStatus

@@ -16,7 +16,8 @@ from edge_agent.delivery.radio import RadioSender
 from gcs_server.radio.service import RadioService
 from gcs_server.storage import tables
 from gcs_server.web.server import StationServer
-from skysweep.simulator.autopilot import Autopilot, UdpAutopilot
+from skysweep.simulator.autopilot import Autopilot
+from skysweep.simulator.udp import UdpAutopilot
 from sweep_core.link.codec import STATION, Identity, companion, mavlink
 from sweep_core.link.transport import MavlinkLink
 from sweep_core.link.wire import packet_in

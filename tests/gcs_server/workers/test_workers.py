@@ -20,7 +20,8 @@ from gcs_server.web import live_feed, remembered
 from gcs_server.web.addresses import listen
 from gcs_server.web.server import StationServer
 from gcs_server.web.worker import Serving, Worker
-from skysweep.simulator.autopilot import Autopilot, UdpAutopilot
+from skysweep.simulator.autopilot import Autopilot
+from skysweep.simulator.udp import UdpAutopilot
 from sweep_core.errors import InputError
 from sweep_core.link.codec import STATION
 from sweep_core.link.transport import MavlinkLink

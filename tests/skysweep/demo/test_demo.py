@@ -13,6 +13,7 @@ import pytest
 from support.cli import SKYSWEEP, refusal
 from support.detectors import RED, red_blob_detector
 
+from gcs_server.ingest.intake import Intake
 from skysweep.demo import exercise
 from skysweep.simulator.site import ORIGIN_LAT, ORIGIN_LON, generate_site
 from sweep_core.geo.geodesy import distance_m
@@ -66,9 +67,9 @@ def assert_each_figure_is_one_hit(report):
 def test_a_report_is_the_same_when_the_machine_is_slow(fly, monkeypatch):
     quick = fly()
     assert_each_figure_is_one_hit(quick)
-    ingest = exercise.Station.ingest
-    monkeypatch.setattr(exercise.Station, "ingest", lambda *arguments: time.sleep(0.1) or ingest(*arguments))
-    assert fly() == quick
+    submit, delays = Intake.submit, []
+    monkeypatch.setattr(Intake, "submit", lambda *given: delays.append(time.sleep(0.1)) or submit(*given))
+    assert fly() == quick and delays
 
 
 def test_the_radio_alone_carries_every_hit(fly):

@@ -8,7 +8,8 @@ from mavsdk.plugins.mission_raw import MissionRaw
 from mavsdk.plugins.telemetry import FlightMode, Telemetry
 from support.plans import Map
 
-from skysweep.simulator.autopilot import COMPANION, RADIO, Autopilot, UdpAutopilot
+from skysweep.simulator.autopilot import COMPANION, RADIO, Autopilot
+from skysweep.simulator.udp import UdpAutopilot
 from sweep_core.formats.missions.files import mission_bytes
 from sweep_core.geo.geodesy import to_local
 from sweep_core.link.codec import STATION, Codec, companion, mavlink

@@ -2,7 +2,8 @@ import socket
 
 import pytest
 
-from skysweep.simulator.radio import RadioChannel, RadioSettings, UdpRadio
+from skysweep.simulator.radio import RadioChannel, RadioSettings
+from skysweep.simulator.udp import UdpRadio
 
 
 def test_packets_queue_for_air_time_and_then_take_the_delay():

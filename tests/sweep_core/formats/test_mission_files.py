@@ -11,7 +11,8 @@ from mavsdk.plugins.mission_raw import MissionRaw
 from pymavlink import mavwp
 from support.plans import Map
 
-from skysweep.simulator.autopilot import Autopilot, UdpAutopilot
+from skysweep.simulator.autopilot import Autopilot
+from skysweep.simulator.udp import UdpAutopilot
 from sweep_core.errors import InputError
 from sweep_core.formats.areas.files import read_shapes
 from sweep_core.formats.missions.files import describe_mission, is_mission_file, mission_bytes, read_mission

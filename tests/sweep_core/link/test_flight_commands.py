@@ -5,7 +5,8 @@ import pytest
 from support.agents import wait_for
 from support.mavlink_peers import HOME, VehicleBench, survey
 
-from skysweep.simulator.autopilot import Autopilot, UdpAutopilot
+from skysweep.simulator.autopilot import Autopilot
+from skysweep.simulator.udp import UdpAutopilot
 from skysweep.simulator.vehicle.firmware import Mode
 from sweep_core.link import flight_commands as commands
 from sweep_core.link import missions
