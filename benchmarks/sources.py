@@ -1,6 +1,7 @@
 """What reading a flight costs, beside bare OpenCV and PyAV, and how memory grows with its size.
 
 python -m benchmarks.sources speed
+python -m benchmarks.sources logs       beside pymavlink
 python -m benchmarks.sources memory     needs 1.2 GB of temporary space
 """
 
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import av
@@ -58,7 +60,7 @@ def write_long_log(path: Path, size: int) -> Path:
     from pymavlink import mavutil
 
     log = mavutil.mavlink_connection(str(FLIGHTS / "cuav" / "flight.tlog"))
-    messages = [message for message in iter(log.recv_msg, None) if message.get_type() != "BAD_FLIGHTS"]
+    messages = [message for message in iter(log.recv_msg, None) if message.get_type() != "BAD_DATA"]
     stamps = np.array([round(message._timestamp * 1e6) for message in messages])
     records = [bytes(8) + message.get_msgbuf() for message in messages]
     data, starts = np.frombuffer(b"".join(records), np.uint8).copy(), np.cumsum([0, *map(len, records[:-1])])
@@ -96,16 +98,41 @@ def speed(folder: Path) -> None:
         )
 
 
-def _seconds(work: Callable[[], None]) -> float:
-    started = time.perf_counter()
+def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    started = clock()
     work()
-    return time.perf_counter() - started
+    return clock() - started
+
+
+def read_with_pymavlink(path: Path) -> None:
+    from pymavlink import mavutil
+
+    log = mavutil.mavlink_connection(str(path))
+    while log.recv_match(type=["GLOBAL_POSITION_INT", "ATTITUDE", "POS", "GPS", "ATT"]):
+        pass
+
+
+def logs(folder: Path) -> None:
+    """pymavlink only picks out the messages. Skysweep also builds its track from them."""
+    paths = [FLIGHTS / "logs" / name for name in ("cuav_2016.tlog", "log171.bin")]
+    paths += [
+        write_long_log(folder / "10 MB.tlog", 10**7),
+        flights.write_dataflash(folder / "made.bin", seconds=1000),
+    ]
+    for path in paths:
+        readers = [partial(reader, path) for reader in (read_with_pymavlink, read_flight)]
+        theirs_s, ours_s = np.min(
+            [[_seconds(read, time.process_time) for read in readers] for _ in range(5)], axis=0
+        )
+        print(
+            f"{path.name}: pymavlink {theirs_s:.3f} s, Skysweep {ours_s:.3f} s, {theirs_s / ours_s:.1f} times"
+        )
 
 
 def memory(folder: Path) -> None:
     cards = [write_card(folder / f"{count} photos", count) for count in (500, 5000)]
-    logs = [write_long_log(folder / f"{size_mb} MB.tlog", size_mb * 10**6) for size_mb in (100, 1000)]
-    for path in (*cards, *logs):
+    long_logs = [write_long_log(folder / f"{size_mb} MB.tlog", size_mb * 10**6) for size_mb in (100, 1000)]
+    for path in (*cards, *long_logs):
         subprocess.run([sys.executable, "-m", "benchmarks.sources", "peak", path], check=True)
 
 
@@ -125,4 +152,4 @@ if __name__ == "__main__":
         peak(Path(sys.argv[2]))
     else:
         with tempfile.TemporaryDirectory() as scratch:
-            {"speed": speed, "memory": memory}[sys.argv[1]](Path(scratch))
+            {"speed": speed, "logs": logs, "memory": memory}[sys.argv[1]](Path(scratch))

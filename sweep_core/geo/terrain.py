@@ -120,8 +120,7 @@ def interpolate(cells: NDArray[np.float32], x: Floats, y: Floats) -> Floats:
 def _blend(corners: Iterable[NDArray[np.float32]], x: Floats, y: Floats) -> Floats:
     top_left, top_right, bottom_left, bottom_right = corners
     top, bottom = top_left + (top_right - top_left) * x, bottom_left + (bottom_right - bottom_left) * x
-    blended: Floats = top + (bottom - top) * y
-    return blended
+    return np.asarray(top + (bottom - top) * y, np.float64)
 
 
 def height_sigma_m(grid: Grid) -> float:

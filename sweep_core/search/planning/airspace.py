@@ -1,9 +1,11 @@
 """Keeping out of no-fly zones."""
 
 import heapq
+import math
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from sweep_core.errors import SkysweepError
@@ -16,6 +18,11 @@ CLEARANCE_M = 6.0
 
 _SMOOTHING_M = 1.0
 _GRAZE_M = 0.02
+_FIRST_DETOUR_M = 20.0
+_UNTESTED = -1
+
+_Indices = NDArray[np.intp]
+_Mask = NDArray[np.bool_]
 
 
 class Airspace:
@@ -37,7 +44,7 @@ class Airspace:
         self._solid = self.keep_out.buffer(-_GRAZE_M, join_style="mitre")
         shapely.prepare(self._solid)
         self._corners = _convex_corners(self.keep_out)
-        self._visible: dict[int, np.ndarray] = {}
+        self._sight: dict[int, NDArray[np.int8]] = {}
 
     def allows(self, point: Floats) -> bool:
         return not self._solid.intersects(shapely.Point(point))
@@ -63,35 +70,61 @@ class Airspace:
         """The shortest way, with both ends: A* over the corners of the zones."""
         if not self._solid.intersects(shapely.LineString([start, end])):
             return np.array([start, end])
-        corners = self._corners
-        to_end_m = np.hypot(*(corners - end).T)
-        sees_end = set(self._seen_from(end).tolist())
+        # A way of some length can touch only the corners inside an ellipse, so a thin one is tried first.
+        via_m = np.hypot(*(self._corners - start).T) + np.hypot(*(self._corners - end).T)
+        detour_m = _FIRST_DETOUR_M
+        while True:
+            longest_m = math.dist(start, end) + detour_m
+            near = np.flatnonzero(via_m <= longest_m)
+            is_last_try = len(near) == len(via_m)
+            way = self._shortest(start, end, near, math.inf if is_last_try else longest_m)
+            if way is not None:
+                return np.vstack([start, self._corners[list(way)], end])
+            if is_last_try:
+                raise SkysweepError("no way round the no-fly zones was found")
+            detour_m *= 3
+
+    def _shortest(
+        self, start: Floats, end: Floats, near: _Indices, longest_m: float
+    ) -> tuple[int, ...] | None:
+        to_end_m = np.hypot(*(self._corners[near] - end).T)
+        best_m = np.full(len(near), np.inf)
         queue: list[tuple[float, float, int, tuple[int, ...]]] = []
-        best_m = np.full(len(corners), np.inf)
 
-        def extend(point: Floats, seen: np.ndarray, flown_m: float, way: tuple[int, ...]) -> None:
-            reached_m = flown_m + np.hypot(*(corners[seen] - point).T)
-            better = reached_m < best_m[seen]
-            best_m[seen[better]] = reached_m[better]
-            for corner in seen[better].tolist():
-                heapq.heappush(
-                    queue, (best_m[corner] + to_end_m[corner], best_m[corner], corner, (*way, corner))
-                )
+        def extend(point: Floats, flown_m: float, way: tuple[int, ...]) -> None:
+            reached_m = flown_m + np.hypot(*(self._corners[near] - point).T)
+            better = np.flatnonzero((reached_m < best_m) & (reached_m + to_end_m <= longest_m))
+            in_sight = (
+                self._from_corner(way[-1], near[better]) if way else self._in_sight(point, near[better])
+            )
+            for row in better[in_sight].tolist():
+                best_m[row] = reached_m[row]
+                heapq.heappush(queue, (best_m[row] + to_end_m[row], best_m[row], row, (*way, near[row])))
 
-        extend(start, self._seen_from(start), 0, ())
+        sees_end = self._in_sight(end, near)
+        extend(start, 0, ())
         while queue:
-            _, flown_m, corner, way = heapq.heappop(queue)
-            if corner in sees_end:
-                return np.vstack([start, corners[list(way)], end])
-            if flown_m <= best_m[corner]:
-                if corner not in self._visible:
-                    self._visible[corner] = self._seen_from(corners[corner])
-                extend(corners[corner], self._visible[corner], flown_m, way)
-        raise SkysweepError("no way round the no-fly zones was found")
+            _, flown_m, row, way = heapq.heappop(queue)
+            if sees_end[row]:
+                return way
+            if flown_m <= best_m[row]:
+                extend(self._corners[way[-1]], flown_m, way)
+        return None
 
-    def _seen_from(self, point: Floats) -> np.ndarray:
-        sight_lines = shapely.linestrings(np.stack(np.broadcast_arrays(point, self._corners), axis=1))
-        return np.flatnonzero(~shapely.intersects(self._solid, sight_lines))
+    def _from_corner(self, corner: int, others: _Indices) -> _Mask:
+        """As `_in_sight`, remembered: the ways out and home pass the same corners again and again."""
+        if corner not in self._sight:
+            self._sight[corner] = np.full(len(self._corners), _UNTESTED, np.int8)
+        known = self._sight[corner]
+        if (untested := others[known[others] == _UNTESTED]).size:
+            known[untested] = self._in_sight(self._corners[corner], untested)
+        return known[others].astype(np.bool_)
+
+    def _in_sight(self, point: Floats, corners: _Indices) -> _Mask:
+        sight_lines = shapely.linestrings(
+            np.stack(np.broadcast_arrays(point, self._corners[corners]), axis=1)
+        )
+        return np.asarray(~shapely.intersects(self._solid, sight_lines))
 
 
 def _convex_corners(zones: BaseGeometry) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import shapely
@@ -17,7 +18,9 @@ def parallel_sweep(area: BaseGeometry, spacing_m: float, bearing_deg: float | No
 
     Parts of the area that lie well apart each get their own direction.
     """
-    groups = polygons_of(area.buffer(spacing_m / 2, join_style="bevel"))
+    groups = polygons_of(area)
+    if len(groups) > 1:
+        groups = polygons_of(_grown(area, spacing_m / 2, join_style="bevel"))
     parts = [area] if len(groups) == 1 else [area.intersection(group) for group in groups]
     return [lane for part in parts if part.area for lane in _lanes(part, spacing_m, bearing_deg)]
 
@@ -49,7 +52,7 @@ def expanding_square(area: BaseGeometry, spacing_m: float, centre: Floats) -> li
     reach_m = np.abs(shapely.get_coordinates(area) - centre).max()
     turns = np.arange(4 * math.ceil(reach_m / spacing_m) + 5)
     steps = np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])[turns % 4] * ((turns // 2 + 1) * spacing_m)[:, None]
-    near = area.buffer(spacing_m * math.sqrt(0.5), join_style="mitre", mitre_limit=1.5)
+    near = _grown(area, spacing_m * math.sqrt(0.5), join_style="mitre")
     return [
         part
         for leg in legs_of(np.vstack([centre, centre + np.cumsum(steps, axis=0)]))
@@ -91,6 +94,11 @@ def nearest_first(paths: list[Floats], start: Floats) -> list[Floats]:
         here = complex(*ordered[-1][-1])
         ends[2 * index : 2 * index + 2] = np.inf
     return ordered
+
+
+def _grown(area: BaseGeometry, by_m: float, join_style: Literal["bevel", "mitre"]) -> BaseGeometry:
+    """Smoothed first: growing the jagged outline of a GPS track can take minutes."""
+    return area.simplify(by_m / 20).buffer(by_m, join_style=join_style, mitre_limit=1.5)
 
 
 def _narrowest_angle_rad(area: BaseGeometry) -> float:
