@@ -1,7 +1,7 @@
 """Writes an incident as an archive that opens whole on another station. It holds no secret."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -70,7 +70,7 @@ class _Chunks(io.RawIOBase):
             yield chunk
 
 
-def archive_chunks(keyframes: Keyframes, incident_id: str, by: User) -> Iterator[bytes]:
+def archive_chunks(keyframes: Keyframes, incident_id: str, by: User) -> Generator[bytes, None, None]:
     with keyframes.database.write() as writing:
         record(writing, incident_id, by, "archive", "saved an archive")
     out = _Chunks()

@@ -1,13 +1,15 @@
 """Files that come in a request's body, and files that go out as pictures or downloads."""
 
 import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Generator
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from urllib.parse import quote
 
 import anyio
 from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from gcs_server.imagery.tiles import media_type
 from gcs_server.station import Station
@@ -39,6 +41,20 @@ def picture_response(picture: bytes | None, lasting: bool = True) -> Response:
     if picture is None:
         return Response(status_code=204)
     return Response(picture, media_type=media_type(picture), headers=LASTING if lasting else None)
+
+
+class StreamedDownload(StreamingResponse):
+    """Closes its source when the download is broken off, or that would keep its database connection."""
+
+    def __init__(
+        self, chunks: Generator[bytes, None, None], headers: dict[str, str], media_type: str
+    ) -> None:
+        super().__init__(chunks, 200, headers, media_type)
+        self._chunks = chunks
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with closing(self._chunks):
+            await super().__call__(scope, receive, send)
 
 
 def download_headers(title: str, suffix: str) -> dict[str, str]:

@@ -1,6 +1,6 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import HTMLResponse, StreamingResponse
+from fastapi.responses import HTMLResponse
 
 from gcs_server.sharing.archive import archive_chunks, open_archive
 from gcs_server.sharing.exports import Selection, export_of
@@ -8,7 +8,7 @@ from gcs_server.sharing.report import REPORT_POLICY, handover_report
 from gcs_server.storage.tables import Incident
 from gcs_server.web.dependencies import MayArchive, MayOperate, MayView, TheStation
 from gcs_server.web.routes.incidents import Created
-from gcs_server.web.transfers import download_headers, received_file
+from gcs_server.web.transfers import StreamedDownload, download_headers, received_file
 from sweep_core.formats.exports.files import FORMATS, FormatName
 from sweep_core.records.base import Id
 
@@ -38,9 +38,7 @@ def archive(incident_id: Id, station: TheStation, user: MayArchive) -> Response:
     with station.database.read() as session:
         name = session.find(Incident, incident_id).name
     headers = download_headers(name, "skysweep.zip")
-    return StreamingResponse(
-        archive_chunks(station.keyframes, incident_id, user), 200, headers, "application/zip"
-    )
+    return StreamedDownload(archive_chunks(station.keyframes, incident_id, user), headers, "application/zip")
 
 
 @router.post("/archives")

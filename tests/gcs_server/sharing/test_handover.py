@@ -1,8 +1,11 @@
+import gc
 import io
+import os
 import zipfile
 
 import pytest
 from lxml import html
+from support.agents import wait_for
 from support.sightings import footprint_of, keyframe, pictures, sighting, square
 
 from gcs_server.access.roles import CONSOLE
@@ -117,6 +120,20 @@ def test_a_frame_whose_file_is_gone_does_not_stop_a_handover(station, incident_i
     (path := tmp_path / "day.zip").write_bytes(api.client.get(f"/incidents/{incident_id}/archive").content)
     with Station(tmp_path / "other") as other:
         assert len(other.hits.ranked(open_archive(other.keyframes, path, CONSOLE))) == len(day)
+
+
+@pytest.mark.databases("postgres")
+def test_a_download_that_is_broken_off_gives_its_database_connection_back(station, incident_id, deliver, api):
+    seen = [sighting(100 * n) for n in range(8)]
+    big = {"jpeg": os.urandom(4 * 2**20)}
+    deliver(*seen, pictures=[pictures(one)[0].model_copy(update=big) for one in seen])
+    gc.disable()  # A serving station collects so seldom that nothing may wait for it.
+    try:
+        with api.client.stream("GET", f"/incidents/{incident_id}/archive") as download:
+            assert next(download.iter_raw())
+        wait_for(lambda: not station.database.kind.reading.pool.checkedout())
+    finally:
+        gc.enable()
 
 
 def test_a_damaged_archive_is_refused_and_leaves_nothing(station, incident_id, day, tmp_path):
