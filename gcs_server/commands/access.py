@@ -46,7 +46,7 @@ def add_aircraft(
     from gcs_server.fleet.agent_config import agent_config
     from gcs_server.fleet.fleet import NewAircraft
     from gcs_server.schema import checked
-    from sweep_core.link.credentials import write_private
+    from sweep_core.link.credentials import LOOPBACK_NAMES, host_and_port, write_private
 
     name = checked(NewAircraft, name=name).name
     out = out or Path(
@@ -62,6 +62,9 @@ def add_aircraft(
         except OSError as error:
             station.fleet.revoke(credentials.aircraft_id)
             raise InputError(f"{out} cannot be written: {error.strerror}") from None
+    if not url and host_and_port(address)[0] in LOOPBACK_NAMES:
+        remedy = "serve with --host 0.0.0.0, and put the station's https address in the config"
+        typer.echo(f"Warning: only this computer can reach {address}. For Wi-Fi, {remedy}.", err=True)
     typer.echo(f"{name} reports to {address}. Copy its config to the aircraft, and keep it secret:", err=True)
     print(out)
 
