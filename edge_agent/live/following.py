@@ -14,7 +14,7 @@ from edge_agent.live.cameras.folder import SavedPhoto, WatchedFolder
 from edge_agent.live.cameras.shot import Shot
 from edge_agent.live.config import CameraSettings
 from edge_agent.pipeline.motion import stream_time_s
-from edge_agent.sources.photo import read_photo
+from edge_agent.sources.photo import NO_POSITION, read_photo
 from edge_agent.sources.recorded import Recording, Skipped
 from sweep_core.errors import InputError, SkysweepError
 from sweep_core.formats.camera_file import CameraFile
@@ -25,6 +25,7 @@ from sweep_core.records.pose import Pose
 POSE_PATIENCE_S = 0.1
 KEYFRAME_CHECK_S = 0.15
 FOLDER_POLL_S = 0.3
+PHOTO_RETRY_S = 30.0
 JOURNAL_FILE = "searched-photos.txt"
 
 log = logging.getLogger(__name__)
@@ -96,20 +97,27 @@ def _watch_folder(agent: Agent, path: Path, stop: threading.Event) -> None:
     folder = WatchedFolder(path, agent.config.folder / JOURNAL_FILE, agent.clock)
     agent.camera_problem = lambda: folder.problem
     waiting: list[tuple[SavedPhoto, Pose | str]] = []
+    failed: list[tuple[SavedPhoto, Pose | str]] = []
+    retry_s = 0.0
     while not stop.wait(0 if waiting else FOLDER_POLL_S):
         # The pose is looked up at once, since telemetry is kept for only a few minutes.
         waiting += [
-            (
-                photo,
-                "the photo records no position" if photo.saved_s is None else agent.pose_at(photo.saved_s),
-            )
+            (photo, NO_POSITION if photo.saved_s is None else agent.pose_at(photo.saved_s))
             for photo in folder.new_photos()
         ]
+        if not waiting and failed and agent.clock() >= retry_s:
+            waiting, failed = failed, []
         if waiting:
             photo, pose = waiting.pop()
             with _carrying_on(agent, "Photo", f"{photo.name} was not searched: "):
-                if agent.search_photo(_photo_frame(agent, photo, pose), photo.saved_s or agent.clock()):
-                    folder.searched(photo)
+                frame = _photo_frame(agent, photo, pose)
+                try:
+                    if agent.search_photo(frame, photo.saved_s or agent.clock()):
+                        folder.searched(photo)
+                except Exception:  # The photo is sound, and the detector may recover or be replaced.
+                    failed.append((photo, pose))
+                    retry_s = agent.clock() + PHOTO_RETRY_S
+                    raise
 
 
 def _photo_frame(agent: Agent, photo: SavedPhoto, pose: Pose | str) -> Frame:

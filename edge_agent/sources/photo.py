@@ -23,6 +23,7 @@ from sweep_core.records.camera import Camera, Spectrum
 from sweep_core.records.frame import Frame, Image
 from sweep_core.records.pose import Pose
 
+NO_POSITION = "the photo records no position"
 NO_LENS = "the lens is unknown: give a camera file"
 PANORAMA = "a stitched panorama cannot be placed: search the photos that it was made from"
 SAME_LENS = 0.2
@@ -40,7 +41,7 @@ class Geometry:
     has_angles: bool
     """Whether the photo itself records where the camera pointed."""
     notes: tuple[str, ...] = ()
-    no_pose_reason: str = "the photo records no position"
+    no_pose_reason: str = NO_POSITION
     no_lens_reason: str = NO_LENS
     logged: tuple[Track, float] | None = None
     """The track that gave the pose, and the frame's stamp on its clock."""

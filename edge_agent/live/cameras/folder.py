@@ -13,6 +13,7 @@ from sweep_core.records.base import derived_id
 
 SETTLE_S = 0.3
 CLOCK_JUMP_S = 0.5
+_SUFFIXES = tuple(PHOTO_SUFFIXES)
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,8 @@ class WatchedFolder:
         self._folder, self._journal, self._clock = folder, journal, clock
         self._known = set(journal.read_text("ascii", "replace").split()) if journal.exists() else set()
         self._settling: dict[str, tuple[SavedPhoto, float]] = {}
+        self._handled: dict[str, tuple[int, int]] = {}
+        """The size and time of each file that is known, by its path."""
         self._epoch_s: float | None = None
 
     @property
@@ -46,10 +49,12 @@ class WatchedFolder:
         earlier_epoch_s, epoch_s = self._epoch_s, time.time() - now_s
         datable = earlier_epoch_s is not None and abs(epoch_s - earlier_epoch_s) < CLOCK_JUMP_S
         settling = {}
-        for path, stat in self._files():
+        for path, stat in self._changed_files():
             name = os.fsencode(path.relative_to(self._folder).as_posix()).decode(errors="replace")
             key = derived_id(name, stat.st_size, stat.st_mtime_ns)
-            if key not in self._known:
+            if key in self._known:
+                self._handled[str(path)] = stat.st_size, stat.st_mtime_ns
+            else:
                 photo = SavedPhoto(key, path, name, stat.st_mtime - epoch_s if datable else None)
                 settling[key] = self._settling.get(key, (photo, now_s))
         settled = [photo for photo, noticed_s in settling.values() if now_s - noticed_s >= SETTLE_S]
@@ -64,13 +69,22 @@ class WatchedFolder:
         except OSError as error:
             log.warning("%s will be searched again after a restart: %s", photo.name, error.strerror)
 
-    def _files(self) -> list[tuple[Path, os.stat_result]]:
-        found = []
-        for folder, subfolders, names in os.walk(self._folder):
-            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-            for name in names:
-                path = Path(folder, name)
-                if not name.startswith(".") and path.suffix.lower() in PHOTO_SUFFIXES:
-                    with suppress(OSError):  # Renamed or deleted just now.
-                        found.append((path, path.stat()))
+    def _changed_files(self) -> list[tuple[Path, os.stat_result]]:
+        """It runs several times a second over a whole day's photos, so those cost no more than their status."""
+        found, folders = [], [str(self._folder)]
+        while folders:
+            for entry in _entries(folders.pop()):
+                with suppress(OSError):  # Renamed or deleted just now.
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    elif entry.name.lower().endswith(_SUFFIXES):
+                        stat = entry.stat()
+                        if self._handled.get(entry.path) != (stat.st_size, stat.st_mtime_ns):
+                            found.append((Path(entry.path), stat))
         return sorted(found, key=lambda file: file[1].st_mtime_ns)
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [entry for entry in entries if not entry.name.startswith(".")]
+    return []

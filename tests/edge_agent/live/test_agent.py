@@ -274,6 +274,17 @@ def test_a_watched_folder_searches_each_photo_once_and_names_a_bad_one(tmp_path)
         assert len(agent.backend.shapes) == 1
 
 
+def test_a_photo_that_the_detector_failed_on_is_searched_once_it_recovers(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_agent.live.following.PHOTO_RETRY_S", 0.2)
+    write_dji_photo(tmp_path / "photos" / "a.jpg", picture(0, 0, [Person(3, 3)]), height_above_takeoff_m=32)
+    with blob_agent(agent_config(tmp_path, tmp_path / "photos")) as agent:
+        run, agent.backend.run = agent.backend.run, lambda _: math.sqrt(-1)
+        with following(agent):
+            wait_for(lambda: alerts(agent, "Photo: a.jpg was not searched"))
+            agent.backend.run = run
+            wait_for(lambda: aboard(agent, "sighting"))
+
+
 def test_a_photo_with_no_tags_is_placed_by_the_autopilot_at_the_time_it_was_saved(tmp_path, monkeypatch):
     folder, person = tmp_path / "photos", Person(4, 9)
     folder.mkdir()
