@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from socketserver import ThreadingMixIn
-from typing import Any
+from typing import Any, cast
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
@@ -47,7 +47,7 @@ class Monitor(Collector):
         if environ["PATH_INFO"] != "/health":
             start_response("404 Not Found", [("Content-Type", "text/plain")])
             return [b"there are only /health and /metrics"]
-        status = self._fresh()
+        status = self.fresh()
         verdict = "failing" if status is None else "degraded" if status.alerts else "ok"
         start_response(
             "200 OK" if status else "503 Service Unavailable", [("Content-Type", "application/json")]
@@ -56,7 +56,7 @@ class Monitor(Collector):
         return [json.dumps({"status": verdict, "searching": searching, "alerts": alerts}).encode()]
 
     def collect(self) -> Iterator[Metric]:
-        status = self._fresh()
+        status = self.fresh()
         yield GaugeMetricFamily(
             "skysweep_agent_up", "1 while the agent reports on itself.", status is not None
         )
@@ -69,7 +69,7 @@ class Monitor(Collector):
                 if (value := getattr(status, field)) is not None:
                     yield GaugeMetricFamily(f"skysweep_agent_{name}", meaning, value)
 
-    def _fresh(self) -> AgentStatus | None:
+    def fresh(self) -> AgentStatus | None:
         # The status's own time may be the GPS's, or 1970.
         if (status := self._latest()) is not self._seen:
             self._seen, self._seen_s = status, self._clock()
@@ -85,6 +85,10 @@ class _Server(ThreadingMixIn, WSGIServer):
         self.socket = socket.create_server(self.server_address)
         self.server_name, self.server_port = self.socket.getsockname()
         self.setup_environ()
+
+    def service_actions(self) -> None:
+        """Twice a second, so that a status ages from when it was made and not from the first request."""
+        cast(Monitor, self.application).fresh()
 
     def handle_error(self, *_: object) -> None:
         """A client that hangs up is not the agent's trouble."""
