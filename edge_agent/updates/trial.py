@@ -98,13 +98,16 @@ def _judge(trial: Trial) -> _Verdict:
     return _Verdict(passed=True, detail=f"it {sight}, and searches {speed}{notes}")
 
 
-def _end_with_the_agent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _end_with_the_agent(pipe: int) -> None:
+    os.read(pipe, 1)
     os._exit(1)
 
 
 def _main(asked: Path, answered: Path) -> None:
-    threading.Thread(target=_end_with_the_agent, daemon=True).start()
+    # On Windows, loading a library can hang while a thread is waiting on standard input.
+    pipe = os.dup(sys.stdin.fileno())
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    threading.Thread(target=_end_with_the_agent, args=(pipe,), daemon=True).start()
     with suppress(OSError):  # Where Linux runs out of memory, it is to end this process and not the agent.
         Path("/proc/self/oom_score_adj").write_text("1000", "ascii")
     try:
