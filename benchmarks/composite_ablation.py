@@ -118,7 +118,7 @@ class Ablation:
             for learnt, before in pairs:
                 if learnt.is_floating_point():
                     learnt.lerp_(before, start_share)
-            export_bundle(network, out, Manifest(name=out.name), trainable=False)
+            export_bundle(network, out, Manifest(name=out.name))
 
         return self.once(f"{tuned.name}-{start_share}", average)
 

@@ -28,7 +28,7 @@ def make(folder):
 
     for size in SIZES:
         manifest = Manifest(name=f"yolov5{size}", threshold=0.99)
-        bundle = export_bundle(untrained_network(size), folder / size, manifest, trainable=False)
+        bundle = export_bundle(untrained_network(size), folder / size, manifest)
         for variant in {variant for name in installed_backends() for variant in VARIANTS[name]}:
             model = MAKERS[variant](onnx.load(bundle.network_path), [probe_picture(64, 64)])
             onnx.save(model, bundle.folder / variant_file(variant))

@@ -1,6 +1,5 @@
 """`model get`: the makers' own YOLOv5 weights, fetched, checked and installed."""
 
-import hashlib
 import tempfile
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import httpx
 from harmonizer_training.export.importing import MAX_MODEL_BYTES, import_model
 from harmonizer_training.progress import Progress
 from sweep_core.errors import InputError, SkysweepError
-from sweep_core.inference.bundle import Bundle, Manifest
+from sweep_core.inference.bundle import Bundle, Manifest, sha256_of
 from sweep_core.inference.library import models_folder
 
 RELEASE_URL = "https://github.com/ultralytics/yolov5/releases/download/v7.0"
@@ -41,7 +40,7 @@ def install_release(name: str, source: str, sha256: str, progress: Progress) -> 
             _download(f"{source.rstrip('/')}/{name}.pt", weights, progress)
         elif not weights.is_file():
             raise InputError(f"{source} is neither a web address nor a file")
-        found = hashlib.sha256(weights.read_bytes()).hexdigest()
+        found = sha256_of(weights)
         if found != sha256.lower():
             raise SkysweepError(
                 f"{name}.pt from {source} is not the expected file, and was not installed: "

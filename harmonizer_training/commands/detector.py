@@ -195,7 +195,6 @@ def run(
     ] = False,
 ) -> None:
     """Run every stage of a recipe, skipping those already done."""
-    from harmonizer_training.evaluation.evaluate import TABLE_FILE
     from harmonizer_training.recipes.recipe import read_recipe
     from harmonizer_training.recipes.running import run_recipe, stages_to_run
     from sweep_core.errors import InputError
@@ -211,6 +210,8 @@ def run(
         for stage in loaded.stages:
             typer.echo(f"stage {stage.name} ({stage.kind}): {'to run' if stage.name in pending else 'done'}")
         return
+    from harmonizer_training.evaluation.evaluate import TABLE_FILE
+
     run_recipe(loaded)
     for stage in loaded.stages:
         if stage.kind == "evaluate":

@@ -87,6 +87,7 @@ def _read_class_map(path: Path) -> dict[int | str, Part]:
         if part is None:
             raise InputError(f"{path}: '{key}' is not one of {', '.join(Part.__members__).lower()}")
         for entry in classes if isinstance(classes, list) else [classes]:
+            entry = int(entry) if isinstance(entry, str) and entry.isdecimal() else entry
             if not (isinstance(entry, str) or (type(entry) is int and 0 <= entry <= 255)):
                 raise InputError(f"{path}: {entry!r} under '{key}' is not a class name or a number to 255")
             if chosen.setdefault(_plain(entry) if isinstance(entry, str) else entry, part) != part:

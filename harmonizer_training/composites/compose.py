@@ -38,6 +38,7 @@ from harmonizer_training.workers import in_parallel, in_processes
 from sweep_core.errors import InputError
 
 _SHEET_IMAGES = 20
+_AMPLE_PHOTOS = 200
 # A worker is sent only the sources of its batch, so its memory does not grow with theirs.
 _BATCH_FRAMES = 48
 _BATCH_BACKGROUNDS = 8
@@ -105,7 +106,9 @@ def _deal_backgrounds(settings: ComposeSettings, workers: int | None) -> dict[Sp
 
 def _screen_people(settings: ComposeSettings, workers: int | None) -> list[ScreenedPhoto]:
     photos = [photo for folder in settings.people for photo in list_parsing_set(folder, settings.class_map)]
-    chosen = np.random.default_rng(settings.seed).permutation(len(photos))[: settings.max_photos]
+    # Screening thousands would take a short trial many times as long as its frames do.
+    count = min(settings.max_photos, max(_AMPLE_PHOTOS, 2 * sum(settings.images.values())))
+    chosen = np.random.default_rng(settings.seed).permutation(len(photos))[:count]
     return in_parallel(screen_photo, [photos[index] for index in sorted(chosen)], workers)
 
 

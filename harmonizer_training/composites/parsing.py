@@ -52,7 +52,7 @@ def list_parsing_set(folder: Path, class_map: Path | None) -> list[ParsedPhoto]:
 def _by_stem(folder: Path, pictures: list[Path], folder_names: set[str]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in pictures:
-        parents = {part.lower() for part in path.relative_to(folder).parts[:-1]}
+        parents = {part.lower() for part in path.parts[len(folder.parts) : -1]}
         if parents & folder_names and _UNLABELLED_FOLDER not in parents:
             first = found.setdefault(path.stem.lower(), path)
             if first != path:

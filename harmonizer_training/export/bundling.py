@@ -3,6 +3,7 @@
 import copy
 import io
 import warnings
+from functools import partial
 from pathlib import Path
 
 import onnx
@@ -17,17 +18,10 @@ from sweep_core.inference.bundle import Bundle, Manifest
 OPSET = 17
 
 
-def export_bundle(
-    network: Network, folder: Path, manifest: Manifest, *, compact: bool = False, trainable: bool = True
-) -> Bundle:
-    """`compact` stores the ONNX weights in half precision; `trainable` adds the weights for training."""
+def export_bundle(network: Network, folder: Path, manifest: Manifest, *, compact: bool = False) -> Bundle:
+    """`compact` stores the ONNX weights in half precision."""
     model = to_onnx(network)
-    return write_bundle(
-        halved(model) if compact else model,
-        folder,
-        manifest,
-        (lambda path: save_weights(network, path)) if trainable else None,
-    )
+    return write_bundle(halved(model) if compact else model, folder, manifest, partial(save_weights, network))
 
 
 def to_onnx(network: Network) -> onnx.ModelProto:

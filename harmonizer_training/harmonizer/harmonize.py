@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -56,7 +57,7 @@ def harmonize(
 
     def convert(job: tuple[Composite, Path]) -> bool:
         image, mask, plate = job[0].read(with_plate=blending)
-        write_picture(job[1], method(image, mask, plate))
+        write_picture(job[1], method(image, mask, plate) if mask.any() else image)
         return bool(mask.any())
 
     jobs = [
@@ -64,8 +65,7 @@ def harmonize(
         for split in splits
         for frame in splits[split]
     ]
-    # Torch spreads each frame over the cores itself.
-    peopled = in_parallel(convert, jobs, None if blending else 1, progress)
+    peopled = in_parallel(convert, jobs, progress=progress)
     shown = [job for job, has_people in zip(jobs, peopled, strict=True) if has_people][:SHEET_PEOPLE]
     write_comparison(
         out / SHEET,
@@ -93,7 +93,14 @@ def _choose_method(settings: HarmonizeSettings, folder: Path | None) -> Method:
     from harmonizer_training.harmonizer.model import Harmonizer
 
     harmonizer = Harmonizer.open(folder, choose_device(settings.device))
-    return lambda image, mask, _: harmonizer.apply(image, mask)
+    computing = threading.Lock()
+
+    def one_at_a_time(image: Pixels, mask: Pixels, _: Pixels) -> Pixels:
+        """Torch spreads a frame over the cores itself. Meanwhile others are read and written."""
+        with computing:
+            return harmonizer.apply(image, mask)
+
+    return one_at_a_time
 
 
 def _copy_coco(source: Path, target: Path) -> None:

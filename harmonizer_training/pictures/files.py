@@ -11,11 +11,11 @@ from PIL import Image
 
 from sweep_core.errors import InputError
 from sweep_core.formats.pictures.photo_file import read_picture
+from sweep_core.formats.pictures.suffixes import PHOTO_SUFFIXES
 from sweep_core.formats.pictures.thermal import white_hot
 from sweep_core.records.camera import Spectrum
 
 Pixels = NDArray[Any]
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 
 
 def find_files(folder: Path, suffixes: Container[str]) -> list[Path]:
@@ -31,7 +31,7 @@ def find_files(folder: Path, suffixes: Container[str]) -> list[Path]:
 def find_pictures(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    return find_files(folder, _SUFFIXES)
+    return find_files(folder, PHOTO_SUFFIXES)
 
 
 def read_as_scanned(path: Path, thermal: bool = False) -> tuple[Pixels, Spectrum]:

@@ -116,7 +116,7 @@ def test_a_class_map_reads_a_set_with_its_own_numbers(people, tmp_path):
     edit(people, mask=lambda mask: mask * 10)
     (people / "classes.txt").unlink()
     class_map = tmp_path / "map.toml"
-    class_map.write_text("head = [20]\nface = 130\ntorso = [50]\narms = [140, 150]\nlegs = [90, 180, 190]")
+    class_map.write_text("head = ['20']\nface = 130\ntorso = [50]\narms = [140, 150]\nlegs = [90, 180, 190]")
     assert np.array_equal(parts_in(people, class_map), expected)
 
 
