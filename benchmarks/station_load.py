@@ -31,14 +31,12 @@ RECOVERY_S = 10
 # A hit counts as on screen in the animation frame after the one that followed its answer's use by the page.
 WATCH = """
 window.shown = [];
-const json = Response.prototype.json, text = Response.prototype.text;
-const note = (answer) => answer?.hits?.length && answer.incidents && setTimeout(() =>
+const note = (answer) => answer?.hits?.length && "complete" in answer && setTimeout(() =>
   requestAnimationFrame(() => requestAnimationFrame(() => {
-    for (const hit of answer.hits) shown.push([Date.now() / 1000, hit.lat, hit.lon, hit.sightings]);
+    shown.push([Date.now() / 1000, answer.hits.map((hit) => [hit.lat, hit.lon, hit.sightings, ""])]);
   })));
 const parse = JSON.parse;
 JSON.parse = (...given) => { const answer = parse(...given); note(answer); return answer; };
-Response.prototype.json = async function () { return JSON.parse(await text.call(this)); };
 """
 
 

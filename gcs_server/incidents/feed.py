@@ -4,7 +4,6 @@ import time
 from datetime import datetime
 from typing import NamedTuple
 
-from pydantic import Field
 from sqlalchemy import bindparam, func, select
 
 from gcs_server.access.roles import User
@@ -24,7 +23,9 @@ from gcs_server.storage.tables import RESTORED_AT, Counter, Hit, Incident, LogEn
 from sweep_core.records.footprint import Footprint
 
 FOOTPRINTS_A_PAGE = 2000
+FIRST_HITS = 1000
 LAG_S = 0.5
+_WHOLE_LISTS = ("incidents", "teams", "aircraft", "viewers", "maps", "alarms")
 _INCIDENT = select(
     Incident.__table__,
     select(Counter.change).scalar_subquery().label("change"),
@@ -33,24 +34,32 @@ _INCIDENT = select(
 
 
 class Changes(Schema):
+    """A list that is null has not changed."""
+
     change: int
     """Pass this as `since` next time."""
     time: datetime
     complete: bool
-    """`hits` holds every hit, and not only those that changed."""
+    """What the page held is void: `hits` are the best of all hits, and not those that changed."""
+    more: bool = False
+    """The rest of a complete list is in the incident's `hits`, after the last of these."""
     hits: list[HitRow]
-    incidents: list[IncidentRow]
-    teams: list[TeamRow]
-    aircraft: list[AircraftRow] = Field(default_factory=list)
+    incidents: list[IncidentRow] | None
+    teams: list[TeamRow] | None
+    aircraft: list[AircraftRow] | None = None
     zones: list[ZoneRow] | None = None
-    """Null where they have not changed."""
-    viewers: list[Viewer] = Field(default_factory=list)
-    maps: list[MapRow] = Field(default_factory=list)
-    alarms: list[str] = Field(default_factory=list)
+    viewers: list[Viewer] | None = None
+    maps: list[MapRow] | None = None
+    alarms: list[str] | None = None
     """What is wrong with the station itself."""
     coverage_change: int = 0
     imagery_change: int = 0
     last_log_id: int = 0
+
+    def beyond(self, known: "Changes") -> "Changes":
+        """What a page that has `known` lacks of these."""
+        same = [name for name in _WHOLE_LISTS if getattr(self, name) == getattr(known, name)]
+        return self.model_copy(update=dict.fromkeys(same))
 
 
 class FootprintRow(Schema):
@@ -115,7 +124,7 @@ class Feed:
             # A page that is ahead of the station, or behind its restoring, has seen another history.
             complete = not self._first_change <= since <= change
             if complete:
-                hits = hit_rows(session, Hit.incident_id == incident_id, shown)
+                hits = hit_rows(session, Hit.incident_id == incident_id, shown, limit=FIRST_HITS)
             else:
                 hits = changed_hit_rows(session, incident_id, since)
             around = self._around(session, incident_id, last_log_id, may_lag and not complete)
@@ -123,6 +132,7 @@ class Feed:
                 change=change,
                 time=now(),
                 complete=complete,
+                more=complete and len(hits) == FIRST_HITS,
                 hits=hits,
                 incidents=around.incidents,
                 teams=around.teams,

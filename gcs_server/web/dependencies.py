@@ -3,11 +3,10 @@
 from collections.abc import Awaitable, Callable
 from typing import Annotated
 
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from gcs_server.access.roles import Permission, User
-from gcs_server.imagery.tiles import media_type
 from gcs_server.station import Station
 from gcs_server.web.fair_shares import credential_of, recognise
 
@@ -46,19 +45,15 @@ MayRollBack = Annotated[User, Depends(_user_who_may("roll_back"))]
 MayAdminister = Annotated[User, Depends(_user_who_may("administer"))]
 
 
-async def _aircraft_id(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> str:
-    """The scheme is there to describe the route."""
+async def aircraft_id_of(request: Request) -> str:
     aircraft_id: str = await request.app.state.aircraft.holder_of(credential_of(request))
     recognise(request)
     return aircraft_id
 
 
+async def _aircraft_id(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> str:
+    """The scheme is there to describe the route."""
+    return await aircraft_id_of(request)
+
+
 CallingAircraft = Annotated[str, Depends(_aircraft_id)]
-
-
-def picture_response(picture: bytes | None, lasting: bool = True) -> Response:
-    """No picture yet is not an error. The page puts a version in the address of one that may be kept."""
-    if picture is None:
-        return Response(status_code=204)
-    headers = {"cache-control": "private, max-age=43200"} if lasting else {}
-    return Response(picture, media_type=media_type(picture), headers=headers)

@@ -11,6 +11,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from gcs_server.recent import Recent
 from sweep_core.records.delivery import DELIVERY_PATH
 
 REQUESTS_PER_S = 300
@@ -63,14 +64,18 @@ def recognise(connection: HTTPConnection) -> None:
 class FairShares:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._known: dict[str, _Allowance] = {}
-        self._strangers: dict[str, _Allowance] = {}
+        self._known: Recent[str, _Allowance] = Recent(MAX_REMEMBERED)
+        self._strangers: Recent[str, _Allowance] = Recent(MAX_REMEMBERED)
         self._queues: dict[str, _Queue] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         connection = HTTPConnection(scope)
         credential, address = credential_of(connection), connection.client.host if connection.client else ""
-        allowance = self._known.get(credential) or _kept(self._strangers, address, STRANGERS_REQUESTS_PER_S)
+        allowance = (
+            self._known.get(credential)
+            or self._strangers.get(address)
+            or self._strangers.keep(address, _Allowance(STRANGERS_REQUESTS_PER_S))
+        )
         queue = self._queues.get(credential) or _Queue()
         if queue.length >= MAX_UNANSWERED or not allowance.take():
             await asyncio.sleep(REFUSAL_DELAY_S)
@@ -88,13 +93,5 @@ class FairShares:
                 queue.length -= 1
                 if not queue.length:
                     del self._queues[credential]
-                if scope.get(_RECOGNISED):
-                    _kept(self._known, credential, REQUESTS_PER_S)
-
-
-def _kept(allowances: dict[str, _Allowance], client: str, per_s: float) -> _Allowance:
-    if client not in allowances:
-        if len(allowances) >= MAX_REMEMBERED:
-            del allowances[next(iter(allowances))]
-        allowances[client] = _Allowance(per_s)
-    return allowances[client]
+                if scope.get(_RECOGNISED) and credential not in self._known:
+                    self._known.keep(credential, _Allowance(REQUESTS_PER_S))

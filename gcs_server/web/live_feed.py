@@ -1,11 +1,10 @@
-"""Answers the pages that wait on the feed. However many there are, an incident is read once for them all."""
+"""Tells the pages that follow an incident what changes. However many there are, it is read once for them all."""
 
 import asyncio
-import gzip
 import time
-from collections import deque
+from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from fastapi.concurrency import run_in_threadpool
 
@@ -15,23 +14,23 @@ from gcs_server.incidents.feed import Changes, Feed
 from gcs_server.storage.database import UNAVAILABLE
 from gcs_server.storage.tables import now
 
-PACE_S = 0.125
-TEAM_PACE_S = 0.5
-"""A team's answer is its own, and holds all its hits."""
+PACE_S = 0.1
 UNPROMPTED_S = 1.0
-"""A command that writes to SQLite from another process sends no signal."""
-READINGS_KEPT = 50
+"""Viewers and alarms change with no commit, and a command that writes to SQLite sends no signal."""
 LINGER_S = 10
 
 
-class Answer(NamedTuple):
-    json: bytes
-    gzipped: bytes
+@dataclass(eq=False)
+class _Reading:
+    """One link of a chain, which lasts as long as some page has yet to be sent it."""
 
-    @staticmethod
-    def of(changes: Changes) -> "Answer":
-        json = changes.model_dump_json().encode()
-        return Answer(json, gzip.compress(json, 1))
+    since: int
+    changes: Changes
+    line: bytes
+    """What is new since the link before."""
+    following: "_Reading | None" = None
+    passed: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once `following` is, or will never be."""
 
 
 class LiveFeed:
@@ -40,19 +39,35 @@ class LiveFeed:
         self._watches: dict[str, _Watch] = {}
         self._closing = False
 
-    async def answer(self, incident_id: str, since: int, wait_s: float, user: User) -> Answer:
-        if since and wait_s and not self._closing:
+    async def lines(self, incident_id: str, since: int, follow_s: float, user: User) -> AsyncIterator[bytes]:
+        """At once what has changed after `since`, then further changes until `follow_s` has passed."""
+        reading = None
+        if follow_s and not self._closing:
             watch = self._watches.get(incident_id) or self._start_watching(incident_id)
-            with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(watch.until_past(since), wait_s)
-                if user.role == "team":
-                    await asyncio.sleep(TEAM_PACE_S)
-                elif answer := watch.answer(since):
-                    return answer
-        return await run_in_threadpool(lambda: Answer.of(self._feed.changes(incident_id, since, user)))
+            reading = await watch.latest()
+
+        async def own_line() -> bytes:
+            return await run_in_threadpool(lambda: _line(self._feed.changes(incident_id, since, user)))
+
+        if reading and user.role != "team" and reading.since <= since <= reading.changes.change:
+            hits = [hit for hit in reading.changes.hits if hit.change > since]
+            yield _line(reading.changes.model_copy(update={"hits": hits, "time": now()}))
+        else:
+            yield await own_line()
+        end_s = time.monotonic() + follow_s
+        while reading and time.monotonic() < end_s:
+            await reading.passed.wait()
+            before, reading = reading, reading.following
+            if reading and user.role != "team":
+                yield reading.line
+            elif reading and _concerns_team(before.changes, reading.changes, user):
+                try:
+                    yield await own_line()
+                except (NotFound, *UNAVAILABLE):
+                    return  # The page's next call is told why.
 
     def close(self) -> None:
-        """From any thread: the pages that wait are answered now."""
+        """From any thread: the answers end now."""
         self._closing = True
         for watch in self._watches.copy().values():
             watch.task.get_loop().call_soon_threadsafe(watch.task.cancel)
@@ -63,35 +78,38 @@ class LiveFeed:
         return watch
 
 
+def _line(changes: Changes) -> bytes:
+    return changes.model_dump_json().encode() + b"\n"
+
+
+def _concerns_team(before: Changes, after: Changes, user: User) -> bool:
+    """Whatever a user does is logged, so a hit that is taken from the team is noticed too."""
+    return after.last_log_id != before.last_log_id or any(hit.team_id == user.team_id for hit in after.hits)
+
+
 class _Watch:
-    """An incident's last few seconds, for as long as any page asks."""
+    """Reads an incident after each commit, for as long as any page asks."""
 
     def __init__(self, feed: Feed, incident_id: str) -> None:
         self._feed, self._incident_id = feed, incident_id
-        self._readings: deque[tuple[int, Changes]] = deque(maxlen=READINGS_KEPT)
-        """Each with the change after which it starts."""
-        self._answers: dict[int, Answer] = {}
-        self._change, self._asked_s = 0, time.monotonic()
-        self._advanced, self._committed = asyncio.Event(), asyncio.Event()
-        self.task = asyncio.create_task(self._follow())
-        self.task.add_done_callback(lambda _: self._advanced.set())
-
-    async def until_past(self, since: int) -> None:
+        self._latest: _Reading | None = None
         self._asked_s = time.monotonic()
-        while self._change <= since and not self.task.done():
-            await self._advanced.wait()
+        self._begun, self._committed = asyncio.Event(), asyncio.Event()
+        self.task = asyncio.create_task(self._follow())
+        self.task.add_done_callback(lambda _: self._advance(None))
 
-    def answer(self, since: int) -> Answer | None:
-        """None where `since` is older than what is kept."""
-        if not (self._readings and self._readings[0][0] <= since < self._change):
-            return None
-        if since not in self._answers:
-            newer = [changes for _, changes in self._readings if changes.change > since]
-            hits = {hit.id: hit for changes in newer for hit in changes.hits if hit.change > since}
-            zones = next((changes.zones for changes in reversed(newer) if changes.zones is not None), None)
-            merged = {"hits": list(hits.values()), "zones": zones, "time": now()}
-            self._answers[since] = Answer.of(newer[-1].model_copy(update=merged))
-        return self._answers[since]
+    async def latest(self) -> _Reading | None:
+        """None where the incident cannot be read."""
+        self._asked_s = time.monotonic()
+        await self._begun.wait()
+        return self._latest
+
+    def _advance(self, reading: _Reading | None) -> None:
+        if self._latest:
+            self._latest.following = reading
+            self._latest.passed.set()
+        self._latest = reading
+        self._begun.set()
 
     async def _follow(self) -> None:
         loop, signals = asyncio.get_running_loop(), self._feed.database.signals
@@ -102,27 +120,22 @@ class _Watch:
 
         signals.subscribe("commit", wake)
         try:
-            while time.monotonic() - self._asked_s < LINGER_S:
-                self._committed.clear()
-                next_s = loop.time() + PACE_S
-                with suppress(*UNAVAILABLE):  # Each page learns of that when its wait runs out.
-                    await self._read()
-                await asyncio.sleep(next_s - loop.time())
-                with suppress(asyncio.TimeoutError):
-                    await asyncio.wait_for(self._committed.wait(), UNPROMPTED_S)
-        except NotFound:
-            pass  # And of this at once.
+            with suppress(NotFound, *UNAVAILABLE):  # Each page learns of it from a reading of its own.
+                while time.monotonic() - self._asked_s < LINGER_S:
+                    self._committed.clear()
+                    next_s = loop.time() + PACE_S
+                    reading = await run_in_threadpool(self._read)
+                    if reading.changes.complete:  # The database has gone back in time.
+                        return
+                    self._advance(reading)
+                    await asyncio.sleep(next_s - loop.time())
+                    with suppress(asyncio.TimeoutError):
+                        await asyncio.wait_for(self._committed.wait(), UNPROMPTED_S)
         finally:
             signals.unsubscribe("commit", wake)
 
-    async def _read(self) -> None:
-        since = self._change or await run_in_threadpool(self._feed.database.latest_change)
-        changes = await run_in_threadpool(self._feed.changes, self._incident_id, since, CONSOLE, True)
-        if changes.change != self._change:
-            if changes.complete:  # The database has gone back in time.
-                self._readings.clear()
-            else:
-                self._readings.append((since, changes))
-            self._change, self._answers = changes.change, {}
-            self._advanced.set()
-            self._advanced.clear()
+    def _read(self) -> _Reading:
+        known = self._latest.changes if self._latest else None
+        since = known.change if known else self._feed.database.latest_change()
+        changes = self._feed.changes(self._incident_id, since, CONSOLE, may_lag=True)
+        return _Reading(since, changes, _line(changes.beyond(known) if known else changes))

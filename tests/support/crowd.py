@@ -5,9 +5,10 @@ import gzip
 import json
 import random
 import time
-from contextlib import suppress
+import zlib
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from functools import lru_cache
 
 import psutil
 from sqlalchemy import select
@@ -47,7 +48,29 @@ class Line:
             self._streams[1].close()
         self._streams = None
 
+    async def lines(self, path):
+        """Each line of a streamed answer as it comes. Raises one of `BROKEN` where there is no such answer."""
+        head = await self._ask("GET", path, b"")
+        if not head.startswith(b"HTTP/1.1 200"):
+            assert head.startswith(b"HTTP/1.1 503"), head
+            raise EOFError
+        reader, unpacker, rest = self._streams[0], zlib.decompressobj(16 + zlib.MAX_WBITS), b""
+        while size := int(await reader.readuntil(b"\r\n"), 16):
+            *whole, rest = (rest + unpacker.decompress((await reader.readexactly(size + 2))[:-2])).split(
+                b"\n"
+            )
+            for line in whole:
+                yield line
+        await reader.readexactly(2)
+
     async def _call(self, method, path, body):
+        head = await self._ask(method, path, body)
+        content = await self._streams[0].readexactly(
+            int(head.partition(b"content-length: ")[2].partition(b"\r")[0] or 0)
+        )
+        return int(head[9:12]), gzip.decompress(content) if b"content-encoding: gzip" in head else content
+
+    async def _ask(self, method, path, body):
         if not self._streams:
             self._streams = await asyncio.open_connection(
                 "127.0.0.1", self._port, local_addr=(self._source, 0)
@@ -55,11 +78,7 @@ class Line:
         reader, writer = self._streams
         head = f"{method} /api/v1{path} HTTP/1.1\r\n{self._headers}content-length: {len(body)}\r\n\r\n"
         writer.write(head.encode() + body)
-        answer = await reader.readuntil(b"\r\n\r\n")
-        content = await reader.readexactly(
-            int(answer.partition(b"content-length: ")[2].partition(b"\r")[0] or 0)
-        )
-        return int(answer[9:12]), gzip.decompress(content) if b"content-encoding: gzip" in answer else content
+        return await reader.readuntil(b"\r\n\r\n")
 
 
 def pose_over(lat, lon):
@@ -125,11 +144,12 @@ class Crowd:
     def delays(self, shown):
         """For each sighting, when it was made and how long it took to show. `shown` is in time order."""
         counted, delays = {}, []
-        for at_s, lat, lon, sightings in shown:
-            if person := self.person_at(lat, lon):
-                before = counted.get(id(person), 0)
-                delays += [(seen_s, at_s - seen_s) for seen_s in person.seen_s[before:sightings]]
-                counted[id(person)] = max(before, sightings)
+        for at_s, hits in shown:
+            for lat, lon, sightings, _ in hits:
+                if person := self.person_at(lat, lon):
+                    before = counted.get(id(person), 0)
+                    delays += [(seen_s, at_s - seen_s) for seen_s in person.seen_s[before:sightings]]
+                    counted[id(person)] = max(before, sightings)
         return delays
 
     async def fly(self, number, token):
@@ -168,26 +188,23 @@ class Crowd:
         line.close()
 
     async def follow(self, cookie, shown):
-        """As a page does. Adds to `shown` the time, place and count of each hit that it is told of."""
+        """As a page does. Adds to `shown` the time of each line, with the place and count of its hits."""
         line, since, viewing = Line(self.port, f"cookie: {cookie}"), 0, ""
         while True:
             last = not self.flying
-            path = f"/incidents/{self.incident_id}/changes?since={since}&wait_s={0 if last else 2}{viewing}"
-            status, answer = await line.call("GET", path)
-            if status != 200:
-                assert status in (0, 503), answer
+            path = f"/incidents/{self.incident_id}/changes?since={since}&follow_s=2{viewing}"
+            try:
+                async for text in line.lines(path):
+                    since, hits = _read(text.partition(b',"incidents":')[0])
+                    shown.append((time.time(), hits))
+                    viewing = viewing or (f"&viewing={random.choice(hits)[3]}" if hits else "")
+            except BROKEN:
+                line.close()
                 await asyncio.sleep(1)
                 continue
-            # Each answer also holds the whole fleet's state, which this page does not show.
-            changes, at_s = json.loads(answer.partition(b',"incidents":')[0] + b"}"), time.time()
-            since = changes["change"]
-            shown += [(at_s, hit["lat"], hit["lon"], hit["sightings"]) for hit in changes["hits"]]
-            with suppress(IndexError):
-                viewing = viewing or f"&viewing={random.choice(changes['hits'])['id']}"
             if last:
                 line.close()
                 return
-            await asyncio.sleep(0.04)
 
     async def run(self, tokens, cookies):
         """What each page was shown."""
@@ -197,6 +214,15 @@ class Crowd:
         self.flying = False
         await pages
         return shown
+
+
+@lru_cache(maxsize=64)
+def _read(start_of_line):
+    """Real pages each have a computer to read on. These are mostly sent the same lines, so they share the work."""
+    changes = json.loads(start_of_line + b"}")
+    return changes["change"], [
+        (hit["lat"], hit["lon"], hit["sightings"], hit["id"]) for hit in changes["hits"]
+    ]
 
 
 def _status_and_footprint(sighting):

@@ -1,10 +1,11 @@
 """A real station in its own process, and a real browser signed in to it."""
 
+import json
 import os
 import shutil
 import ssl
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import httpx
@@ -69,6 +70,23 @@ class StationApi:
             page = self.client.get(self.url + page.links["next"]["url"]).raise_for_status()
             hits += page.json()
         return hits
+
+    @contextmanager
+    def following(self, incident_id, since=0, client=None):
+        """The feed's lines, from one answer after another."""
+
+        def lines(since):
+            while True:
+                asked = {"since": since, "follow_s": 5}
+                with (client or self.client).stream(
+                    "GET", f"/incidents/{incident_id}/changes", params=asked
+                ) as answer:
+                    for line in map(json.loads, answer.raise_for_status().iter_lines()):
+                        since = line["change"]
+                        yield line
+
+        with closing(lines(since)) as following:
+            yield following
 
     def deliver(self, credentials, **parts):
         headers = {"authorization": f"Bearer {credentials.token.get_secret_value()}"}

@@ -13,7 +13,7 @@ import { open } from "./state/review";
 import { may, session } from "./state/session";
 import { chime, soundReady } from "./state/sound";
 import { vehicleAlarms } from "./state/vehicles";
-import { count, percent } from "./words";
+import { aFew, count, percent } from "./words";
 
 export function TopBar() {
   const current = incident.value;
@@ -53,7 +53,7 @@ function NewHits() {
       {fresh.length > 0 && (
         <button class="new-hits" onClick={() => (open(fresh[0]), acknowledgeAll())}>
           <BellRing />
-          {fresh.length > 1 ? `${fresh.length} new hits, best ` : "New hit: "}
+          {fresh.length > 1 ? `${count(fresh.length, "new hit")}, best ` : "New hit: "}
           {fresh[0].name}, {percent(fresh[0].score)}
         </button>
       )}
@@ -65,7 +65,7 @@ function NewHits() {
 function folded(troubles: [name: string, trouble: string][]) {
   return [...new Set(troubles.map(([, trouble]) => trouble))].map((kind) => {
     const [first, ...others] = troubles.flatMap(([name, trouble]) => (trouble === kind ? name : []));
-    const also = others.length > 3 ? `${others.length} more` : others.join(", ");
+    const also = aFew(others);
     return `${first} ${kind}.${also && ` The same goes for ${also}.`}`;
   });
 }

@@ -32,7 +32,10 @@ export function stateOf(hit: Hit): { tone: Tone; label: string; icon: LucideIcon
 }
 
 export const percent = (share: number) => `${Math.round(share * 100)}%`;
-export const count = (n: number, noun: string) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+export const number = new Intl.NumberFormat("en").format;
+export const count = (n: number, noun: string) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const aFew = (names: string[]) =>
+  names.length > 3 ? `${names.slice(0, 2).join(", ")} and ${names.length - 2} more` : names.join(", ");
 export const metres = (m: number) => (m < 1000 ? `${Math.ceil(m)} m` : `${(m / 1000).toFixed(1)} km`);
 export const degrees = ({ lat, lon }: Point) => `${lat.toFixed(6)}, ${lon.toFixed(6)}`;
 export const size = (bytes: number) =>

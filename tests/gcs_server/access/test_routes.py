@@ -1,16 +1,14 @@
 import re
 import socket
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from urllib.parse import urlsplit
 
 import pytest
 from sqlalchemy import event
-from support.sightings import footprint_of, keyframe, sighting
+from support.sightings import keyframe, sighting
 
 from gcs_server.access import accounts
 from gcs_server.access.roles import CONSOLE
-from gcs_server.incidents import feed
 from gcs_server.storage import files
 from gcs_server.web import guards
 from gcs_server.web.server import StationServer
@@ -85,28 +83,6 @@ def test_links_expire_and_accounts_can_be_revoked(station, incident_id, api, air
         aircraft.token.get_secret_value(),
     ):
         assert api.new_client().post("/session", json={"code": unusable}).status_code == 401
-
-
-def test_the_feed_answers_a_waiting_page_with_only_what_changed(
-    station, incident_id, api, deliver, monkeypatch
-):
-    deliver(sighting(0))
-    path = f"/incidents/{incident_id}/changes"
-    first = api.client.get(path).json()
-    with ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(api.client.get, path, params={"since": first["change"], "wait_s": 5})
-        deliver(sighting(100))
-        second = waiting.result().json()
-    if not second["hits"]:  # On a very slow machine the wait runs out first.
-        second = api.client.get(path, params={"since": second["change"]}).json()
-    assert ([hit["name"] for hit in second["hits"]], second["complete"]) == (["Birch 2"], False)
-    assert api.client.get(path, params={"since": 10**9}).json()["complete"]
-
-    monkeypatch.setattr(feed, "FOOTPRINTS_A_PAGE", 2)
-    for _ in range(3):
-        deliver(footprints=[footprint_of(keyframe()) for _ in range(2)])
-    page = station.feed.footprints(incident_id, 0)
-    assert (len(page.footprints), len(station.feed.footprints(incident_id, page.change).footprints)) == (4, 2)
 
 
 def test_bad_and_oversized_bodies_are_refused_by_name(api, aircraft, monkeypatch):

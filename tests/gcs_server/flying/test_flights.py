@@ -1,9 +1,9 @@
-import time
 from contextlib import ExitStack
 from datetime import timedelta
 
 import pytest
 from support.sightings import ORIGIN, sighting, square
+from support.waiting import until
 
 from gcs_server.access.roles import CONSOLE
 from gcs_server.errors import Conflict
@@ -21,11 +21,6 @@ from sweep_core.link.transport import MavlinkLink
 from sweep_core.records.status import AgentStatus
 
 pytestmark = pytest.mark.timeout(240)
-
-
-def until(condition):
-    while not condition():
-        time.sleep(0.1)
 
 
 @pytest.fixture(params=["ardupilot", "px4"])

@@ -1,7 +1,6 @@
 """A client that misbehaves comes from 127.0.0.2 where the system has it, as another phone would."""
 
 import asyncio
-import json
 import socket
 import ssl
 import threading
@@ -11,12 +10,10 @@ from urllib.parse import urlsplit
 
 import pytest
 from support.crowd import Line, enrol
-from support.sightings import keyframe, sighting, square
+from support.sightings import keyframe, sighting
 from support.station import StationApi
 
-from gcs_server.access.roles import CONSOLE
-from gcs_server.incidents.zones import NewZone
-from gcs_server.web import connections, fair_shares, handshakes, live_feed
+from gcs_server.web import connections, fair_shares, handshakes
 from gcs_server.web.server import StationServer
 
 pytestmark = [pytest.mark.databases("sqlite"), pytest.mark.timeout(120)]
@@ -191,39 +188,3 @@ def test_one_account_cannot_take_all_the_threads(station, api, aircraft, monkeyp
             line.close()
 
     asyncio.run(flood())
-
-
-async def test_waiting_pages_are_answered_from_memory_however_far_each_has_got(
-    station, incident_id, deliver, monkeypatch
-):
-    monkeypatch.setattr(live_feed, "READINGS_KEPT", 3)
-    feed, marks = live_feed.LiveFeed(station.feed), [station.database.latest_change()]
-
-    async def told(since):
-        changes = json.loads((await feed.answer(incident_id, since, 60, CONSOLE)).json)
-        return changes["change"], len(changes["hits"]), len(changes["zones"] or ())
-
-    def add_zone():
-        station.zoning.add(incident_id, NewZone(name="Area", kind="search", outline=square(50)), CONSOLE)
-
-    for deed in (
-        lambda: deliver(sighting(0)),
-        lambda: deliver(sighting(100)),
-        add_zone,
-        lambda: deliver(sighting(200)),
-    ):
-        waiting = asyncio.create_task(told(marks[-1]))
-        await asyncio.to_thread(deed)
-        marks.append((await waiting)[0])
-
-    own_readings, changes = [], station.feed.changes
-    monkeypatch.setattr(
-        station.feed, "changes", lambda *given: own_readings.append(given[3:] == ()) or changes(*given)
-    )
-    answers = await asyncio.gather(*(told(since) for since in marks[:4] + marks[1:4] * 10))
-    assert [answer[1:] for answer in answers[:4]] == [(3, 1), (2, 1), (1, 1), (1, 0)]
-    assert own_readings.count(True) == 1
-    waiting = asyncio.create_task(told(marks[-1]))
-    await asyncio.sleep(0.01)
-    feed.close()
-    assert await asyncio.wait_for(waiting, 30) == (marks[-1], 0, 0)

@@ -2,7 +2,6 @@ import asyncio
 import json
 import socket
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 
@@ -12,6 +11,7 @@ from support.cli import refusal
 from support.crowd import Crowd, enrol, other_workers, stored_with_thumbnails
 from support.sightings import ORIGIN, pictures, sighting
 from support.station import StationApi, running_station
+from support.waiting import until
 
 from gcs_server.access.roles import CONSOLE
 from gcs_server.station import Station
@@ -27,12 +27,6 @@ from sweep_core.link.codec import STATION
 from sweep_core.link.transport import MavlinkLink
 
 pytestmark = [pytest.mark.databases("postgres"), pytest.mark.timeout(300)]
-
-
-def until(condition):
-    while not (found := condition()):
-        time.sleep(0.05)
-    return found
 
 
 @contextmanager
@@ -58,14 +52,13 @@ def test_a_page_on_one_worker_sees_what_happens_on_another(station, incident_id,
     monkeypatch.setattr(live_feed, "UNPROMPTED_S", 1000)
     monkeypatch.setattr(remembered, "LIFE_S", 1000)
     path = f"/incidents/{incident_id}/changes"
-    with second_worker(station, api.url) as other, ThreadPoolExecutor(1) as pool:
-        since = other.call("GET", path)["change"]
-        waiting = pool.submit(other.client.get, path, params={"since": since, "wait_s": 5})
-        time.sleep(0.5)
+    with second_worker(station, api.url) as other:
         heard = threading.Event()
         station.database.signals.subscribe("commit", lambda _: heard.set())
-        (hit,) = deliver(sighting(0))
-        assert [one["id"] for one in waiting.result().json()["hits"]] == [hit.id]
+        with other.following(incident_id) as lines:
+            next(lines)
+            (hit,) = deliver(sighting(0))
+            assert [one["id"] for one in next(line["hits"] for line in lines if line["hits"])] == [hit.id]
         heard.clear()
         other.call("POST", "/verdicts", verdict="person", hits=[{"id": hit.id}])
         assert heard.wait(60)

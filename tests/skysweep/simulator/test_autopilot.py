@@ -1,5 +1,3 @@
-import time
-
 import numpy as np
 import pytest
 from mavsdk import ComponentType, Configuration, Mavsdk
@@ -7,6 +5,7 @@ from mavsdk.plugins.action import Action
 from mavsdk.plugins.mission_raw import MissionRaw
 from mavsdk.plugins.telemetry import FlightMode, Telemetry
 from support.plans import Map
+from support.waiting import until
 
 from skysweep.simulator.autopilot import COMPANION, RADIO, Autopilot
 from skysweep.simulator.udp import UdpAutopilot
@@ -47,13 +46,6 @@ class Peer:
     def command(self, command, *params):
         self.send(mavlink.MAVLink_command_long_message(1, 1, command, 0, *params, *[0] * (7 - len(params))))
         return self.heard("COMMAND_ACK")[0].result
-
-
-def until(condition):
-    deadline_s = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.05)
 
 
 def test_it_forwards_only_to_those_it_has_heard():

@@ -1,13 +1,12 @@
 // The incident as GeoJSON.
 import type { Feature, Geometry, Position } from "geojson";
 import type { LngLatBounds } from "maplibre-gl";
-import { located, type Hit, type Shapes } from "../api/client";
-import { stateOf } from "../words";
-import { PINS } from "./style";
+import type { Shapes } from "../api/client";
+import type { Footprint } from "../state/coverage";
 
-type Footprint = Shapes["FootprintRow"];
-const METRES_A_PIXEL_AT_ZOOM_20 = 40_075_017 / 512 / 2 ** 20;
 const GAP_BETWEEN_FLIGHTS_MS = 120_000;
+/** About a metre. */
+const STRAIGHT_DEG = 1e-5;
 
 export const feature = (geometry: Geometry, properties = {}): Feature => ({
   type: "Feature",
@@ -18,17 +17,24 @@ export const polygon = (outline: Position[], properties = {}) =>
   feature({ type: "Polygon", coordinates: [[...outline, outline[0]]] }, properties);
 export const line = (coordinates: Position[]) => feature({ type: "LineString", coordinates });
 
-export function hitFeatures(hits: readonly Hit[]) {
-  return hits.filter(located).map((hit) => {
-    const { tone } = stateOf(hit);
-    const radius = hit.radius_m! / METRES_A_PIXEL_AT_ZOOM_20 / Math.cos((hit.lat * Math.PI) / 180);
-    const { colour, order } = PINS[tone];
-    return feature(
-      { type: "Point", coordinates: [hit.lon, hit.lat] },
-      { id: hit.id, name: hit.name, tone, radius, colour, order },
-    );
-  });
+/** Without the points that lie straight on from those before, which on a search lane is nearly all. */
+function bendsOf(path: Position[]) {
+  const bends = [path[0]];
+  let [east, north, reached] = [0, 0, 0];
+  for (let index = 1; index < path.length; index++) {
+    const [x, y] = [path[index][0] - bends.at(-1)![0], path[index][1] - bends.at(-1)![1]];
+    const along = x * east + y * north;
+    if (!reached) {
+      reached = Math.hypot(x, y);
+      if (reached) [east, north] = [x / reached, y / reached];
+    } else if (along >= reached && Math.abs(x * north - y * east) < STRAIGHT_DEG) reached = along;
+    else (bends.push(path[--index]), (reached = 0));
+  }
+  return [...bends, path.at(-1)!];
 }
+
+export const lines = (stretches: Position[][]) =>
+  stretches.filter((one) => one.length > 1).map((one) => line(bendsOf(one)));
 
 export function zoneFeatures({ name, kind, form, outline, holes = [] }: Shapes["ZoneRow"]) {
   const rings = [outline, ...holes].map((ring) => [...ring, ring[0]]);
@@ -45,32 +51,23 @@ export function zoneFeatures({ name, kind, form, outline, holes = [] }: Shapes["
   ];
 }
 
-/** One aircraft's footprints without a long gap, in time order. */
-export function flights(footprints: Iterable<Footprint>) {
-  const timed = [...footprints]
-    .map((one) => ({ one, time: Date.parse(one.time) }))
-    .sort((a, b) => a.time - b.time);
-  const all: Footprint[][] = [];
-  const latest = new Map<string, { flight: Footprint[]; time: number }>();
-  for (const { one, time } of timed) {
-    const last = latest.get(one.aircraft_id);
-    const flight = last && time - last.time < GAP_BETWEEN_FLIGHTS_MS ? last.flight : all[all.push([]) - 1];
-    flight.push(one);
-    latest.set(one.aircraft_id, { flight, time });
-  }
-  return all;
+/** Each in time order. */
+export function byAircraft(footprints: readonly Footprint[]) {
+  const flown = new Map<string, Footprint[]>();
+  for (const one of footprints) flown.get(one.aircraft_id)?.push(one) ?? flown.set(one.aircraft_id, [one]);
+  for (const own of flown.values()) own.sort((a, b) => a.ms - b.ms);
+  return flown;
 }
 
 /** Broken where frames are missing: a straight line there would be a guess. */
-export function trackFeatures(flight: Footprint[]) {
-  const times = flight.map((one) => Date.parse(one.time));
-  const gaps = times.slice(1).map((time, index) => time - times[index]);
-  const longest = Math.max(3000, 4 * gaps.toSorted((a, b) => a - b)[gaps.length >> 1]);
+export function trackFeatures(flown: Footprint[]) {
+  const gaps = Float64Array.from(flown, (one, index) => one.ms - flown[Math.max(0, index - 1)].ms);
+  const longest = Math.min(GAP_BETWEEN_FLIGHTS_MS, Math.max(3000, 4 * gaps.toSorted()[gaps.length >> 1]));
   const stretches: Position[][] = [[]];
-  flight.forEach(({ camera }, index) =>
-    gaps[index - 1] > longest ? stretches.push([camera]) : stretches.at(-1)!.push(camera),
+  flown.forEach(({ camera }, index) =>
+    gaps[index] > longest ? stretches.push([camera]) : stretches.at(-1)!.push(camera),
   );
-  return stretches.filter((stretch) => stretch.length > 1).map(line);
+  return lines(stretches);
 }
 
 export function gridFeatures(bounds: LngLatBounds) {

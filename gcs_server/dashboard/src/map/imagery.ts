@@ -29,7 +29,7 @@ export function keepImagery(map: Map) {
         }),
       );
     const all = [...online, ...imported];
-    map.setPaintProperty("seen", "fill-layer-opacity", all.length ? 0.45 : 1);
+    map.setPaintProperty("seen", "raster-opacity", all.length ? 0.45 : 1);
     return () => all.forEach((remove) => remove());
   });
 

@@ -1,16 +1,19 @@
 // What moves on the map: aircraft, teams, and the ring round the open hit.
-import { computed, effect } from "@preact/signals";
-import { Marker, type Map as MapLibre } from "maplibre-gl";
+import { computed } from "@preact/signals";
+import { Marker } from "maplibre-gl";
 import { located, type Point } from "../api/client";
 import { teams } from "../state/feed";
 import { flying, isSilent } from "../state/fleet";
+import { selectedId } from "../state/hits";
 import { takeOff } from "../state/planning";
 import { selected } from "../state/review";
 import { isPlaced, vehicles } from "../state/vehicles";
 import { course } from "../words";
+import type { PacedMap } from "./pacing";
 
 type Thing = Point & { id: string; name: string; kind: string; yaw_deg?: number | null };
 const SAME_AIRCRAFT_M = 40;
+const [LETTER_PX, LINE_PX] = [7, 20];
 
 function aircraft(id: string, name: string, at: Point & Pick<Thing, "yaw_deg">, live: boolean): Thing {
   const { lat, lon, yaw_deg } = at;
@@ -47,10 +50,11 @@ const things = computed(() => {
   ] satisfies Thing[]);
 });
 
-export function keepMarkers(map: MapLibre) {
+export function keepMarkers(map: PacedMap) {
   const markers = new Map<string, Marker>();
   function place() {
-    const shown: Thing[] = JSON.parse(things.value);
+    const shown: Thing[] = JSON.parse(things.peek());
+    const labels: { x: number; y: number; reach: number }[] = [];
     for (const [id, marker] of markers) {
       if (!shown.some((thing) => thing.id === id)) markers.delete(id) && marker.remove();
     }
@@ -63,9 +67,20 @@ export function keepMarkers(map: MapLibre) {
       const element = markers.get(id)!.setLngLat([lon, lat]).getElement();
       element.dataset.kind = kind;
       element.style.setProperty("--yaw", `${(yaw_deg ?? 0) - map.getBearing()}deg`);
-      element.lastChild!.textContent = name;
+      const label = element.lastChild as HTMLElement;
+      if (label.textContent !== name) label.textContent = name;
+      // Names that lie on each other cannot be read, so the first has the room.
+      const { x, y } = map.project([lon, lat]);
+      const reach = 6 + (LETTER_PX * name.length) / 2;
+      label.hidden = labels.some(
+        (one) => Math.abs(one.y - y) < LINE_PX && Math.abs(one.x - x) < one.reach + reach,
+      );
+      if (!label.hidden) labels.push({ x, y, reach });
     }
   }
-  effect(place);
+  map.follow([things], place);
+  // What the user has just done shows at once.
+  for (const own of [selectedId, takeOff]) own.subscribe(place);
   map.on("rotate", place);
+  map.on("zoomend", place);
 }

@@ -9,7 +9,6 @@ import type { Tone } from "../words";
 
 export const SOURCES = [
   "grid",
-  "footprints",
   "tracks",
   "flown",
   "views",
@@ -20,6 +19,16 @@ export const SOURCES = [
   "hits",
 ] as const;
 export type SourceName = (typeof SOURCES)[number];
+/** Their tiles are painted by the page, from footprints. */
+export const PAINTED = ["seen", "haze", "footprints"] as const;
+export type PaintedName = (typeof PAINTED)[number];
+export const PAINTED_PROTOCOL = "painted";
+const painted = (id: PaintedName): LayerSpecification => ({
+  id,
+  type: "raster",
+  source: id,
+  paint: { "raster-fade-duration": 0 },
+});
 const FONT = ["Inter Variable"];
 
 export const PINS: Record<Tone, { colour: string; mark: string; order: number; label: string }> = {
@@ -68,7 +77,7 @@ const zoneColour: ExpressionSpecification = [
   "#e0409a",
   "#4f9a3c",
 ];
-const PINS_FROM_ZOOM = 15;
+export const PINS_FROM_ZOOM = 15;
 export const HIT_LAYERS = ["hit-dots", "hits-afar", "hits"];
 const isCommon: ExpressionSpecification = ["in", ["get", "tone"], ["literal", ["waiting", "not_person"]]];
 const pin: SymbolLayerSpecification["layout"] = {
@@ -84,14 +93,7 @@ export function mapStyle(dark: boolean): StyleSpecification {
   const colours = backdrop(dark);
   const layers: LayerSpecification[] = [
     { id: "land", type: "background", paint: { "background-color": colours.land } },
-    // Opaque, so that ground under a hundred frames looks no more searched than ground under one.
-    {
-      id: "seen",
-      type: "fill",
-      source: "footprints",
-      filter: [">", ["get", "quality"], 0],
-      paint: { "fill-color": colours.seen, "fill-antialias": false },
-    },
+    painted("seen"),
     { id: "grid", type: "line", source: "grid", paint: { "line-color": colours.grid } },
     {
       id: "grid-labels",
@@ -107,19 +109,8 @@ export function mapStyle(dark: boolean): StyleSpecification {
       },
       paint: { "text-color": colours.text },
     },
-    {
-      id: "haze",
-      type: "fill",
-      source: "footprints",
-      filter: [">", ["get", "haze"], 0],
-      paint: { "fill-pattern": "hatch" },
-    },
-    {
-      id: "footprints",
-      type: "line",
-      source: "footprints",
-      paint: { "line-color": "#22b8e6", "line-opacity": 0.55 },
-    },
+    painted("haze"),
+    painted("footprints"),
     {
       id: "coverage",
       type: "fill",
@@ -185,15 +176,16 @@ export function mapStyle(dark: boolean): StyleSpecification {
       id: "track-casing",
       type: "line",
       source: "tracks",
-      layout: { "line-join": "round" },
+      minzoom: PINS_FROM_ZOOM - 1,
+      layout: { "line-join": "bevel" },
       paint: { "line-color": "#06222e", "line-width": 4, "line-opacity": 0.35 },
     },
     {
       id: "tracks",
       type: "line",
       source: "tracks",
-      layout: { "line-join": "round" },
-      paint: { "line-color": "#3fd0fa", "line-width": 1.8 },
+      layout: { "line-join": "bevel" },
+      paint: { "line-color": "#3fd0fa", "line-width": ["interpolate", ["linear"], ["zoom"], 11, 1, 14, 1.8] },
     },
     {
       id: "flown",
@@ -275,7 +267,13 @@ export function mapStyle(dark: boolean): StyleSpecification {
     maxzoom: 20,
   } as const;
   const sources = Object.fromEntries(SOURCES.map((name) => [name, empty]));
-  return { version: 8, sources: { ...sources, hits: { ...empty, promoteId: "id", buffer: 32 } }, layers };
+  const tiled = Object.fromEntries(
+    PAINTED.map((name) => [
+      name,
+      { type: "raster" as const, tileSize: 256, tiles: [`${PAINTED_PROTOCOL}://${name}/{z}/{x}/{y}`] },
+    ]),
+  );
+  return { version: 8, sources: { ...sources, ...tiled, hits: { ...empty, buffer: 32 } }, layers };
 }
 
 /** Drawn at twice the size, for sharp screens. */
@@ -285,6 +283,19 @@ function drawn(side: number, draw: (pen: CanvasRenderingContext2D) => void) {
   pen.scale(2, 2);
   draw(pen);
   return pen.getImageData(0, 0, 2 * side, 2 * side);
+}
+
+/** White in a dark ring, to show on fog, on dark ground and on the bare map. */
+export function hazeDots() {
+  const pen = new OffscreenCanvas(32, 32).getContext("2d")!;
+  Object.assign(pen, { fillStyle: "#fff", strokeStyle: "#33465c" });
+  for (const at of [8, 24]) {
+    pen.beginPath();
+    pen.arc(at, at, 2.8, 0, 2 * Math.PI);
+    pen.fill();
+    pen.stroke();
+  }
+  return pen.canvas;
 }
 
 export function mapImages(): [string, ImageData][] {
@@ -304,23 +315,12 @@ export function mapImages(): [string, ImageData][] {
       pen.stroke(new Path2D(mark));
     }),
   ]);
-  // White in a dark ring, to show on fog, on dark ground and on the bare map.
-  const hatch = drawn(32, (pen) => {
-    Object.assign(pen, { fillStyle: "#fff", strokeStyle: "#33465c", lineWidth: 1 });
-    for (const at of [8, 24]) {
-      pen.beginPath();
-      pen.arc(at, at, 2, 0, 2 * Math.PI);
-      pen.fill();
-      pen.stroke();
-    }
-  });
   const stripes = (strokeStyle: string, path: string) =>
     drawn(8, (pen) =>
       Object.assign(pen, { strokeStyle, lineWidth: 1.2, globalAlpha: 0.8 }).stroke(new Path2D(path)),
     );
   return [
     ...pins,
-    ["hatch", hatch],
     ["pending", stripes("#f5d020", "M4 0v8")],
     ["poor", stripes("#f58a1f", "M-2 6L6-2M2 10l8-8")],
     ["unseen", stripes("#e0409a", "M-2 2l8 8M2-2l8 8")],

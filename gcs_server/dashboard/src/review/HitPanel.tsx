@@ -22,7 +22,7 @@ import { attempt } from "../state/notices";
 import { onPhone } from "../state/preferences";
 import { judgeSelected, selected, step, undo, undoable } from "../state/review";
 import { may, session } from "../state/session";
-import { clock, count, metres, percent, VERDICTS } from "../words";
+import { aFew, clock, count, metres, percent, VERDICTS } from "../words";
 import { Dispatch } from "./Dispatch";
 import { Neighbours } from "./Neighbours";
 
@@ -120,7 +120,7 @@ function Body({ hit }: { hit: Hit }) {
       </div>
       {others.length > 0 && (
         <p class="info">
-          <Eye /> Also open with {others.join(", ")}
+          <Eye /> Also open with {aFew(others)}
         </p>
       )}
       {hit.kind === "movement" && (

@@ -5,8 +5,9 @@ import { Empty, State } from "../parts/basics";
 import { Picture } from "../parts/Picture";
 import { loaded, teamName } from "../state/feed";
 import { hits, selectedId } from "../state/hits";
+import { loadingHits } from "../state/reloading";
 import { filter, FILTERS, open, placeInQueue, queue, search, selected } from "../state/review";
-import { clock, metres, percent } from "../words";
+import { clock, metres, number, percent } from "../words";
 
 const ROW_PX = 80;
 
@@ -19,7 +20,7 @@ export function Queue() {
             aria-pressed={filter.value === name}
             onClick={() => (filter.value = name as typeof filter.value)}
           >
-            <b>{list.value.length.toLocaleString("en")}</b> {label}
+            <b>{number(list.value.length) + (loadingHits.value ? "+" : "")}</b> {label}
           </button>
         ))}
       </div>
@@ -39,7 +40,7 @@ export function Queue() {
 }
 
 function NoRows() {
-  if (!loaded.value) return <Empty icon={Radar} title="Loading" />;
+  if (!loaded.value || loadingHits.value) return <Empty icon={Radar} title="Loading" />;
   if (!hits.value.length)
     return (
       <Empty icon={Radar} title="No hits yet">

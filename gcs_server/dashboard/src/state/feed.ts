@@ -1,13 +1,13 @@
-// The page's copy of one incident, kept current by a long poll.
+// The page's copy of one incident, kept current by a run of short streams.
 import { batch, computed, effect, signal, untracked, type Signal } from "@preact/signals";
 import { answer, api, Refusal, type Shapes } from "../api/client";
 import { acknowledgeAll, applyHits, selectedId } from "./hits";
+import { forgetHits, reloadHits } from "./reloading";
+import { pause } from "./pause";
 import { remembered } from "./preferences";
 import { session } from "./session";
 
-const WAIT_S = 2;
-const BUSY_HITS = 5;
-const BUSY_FOR_MS = 3000;
+const FOLLOW_S = 2;
 const PATIENCE_MS = 5000;
 
 export const incidentId = signal<string | null>(null);
@@ -32,14 +32,10 @@ let clockOffset = 0;
 setInterval(() => (now.value = Date.now() + clockOffset), 1000);
 addEventListener("offline", () => (inTouch.value = false));
 
-let busyAt = -Infinity;
-/** Hits are pouring in. The map then draws less often, to leave the computer to the queue. */
-export const isBusy = () => performance.now() - busyAt < BUSY_FOR_MS;
-
 export const teamName = (id: string | null) => teams.value.find((team) => team.id === id)?.name;
 
-function update<T>(target: Signal<T>, value: T) {
-  if (JSON.stringify(target.peek()) !== JSON.stringify(value)) target.value = value;
+function update<T>(target: Signal<T>, value: T | null) {
+  if (value && JSON.stringify(target.peek()) !== JSON.stringify(value)) target.value = value;
 }
 
 /** What a team's phone last heard, and how far its clock was out. */
@@ -47,13 +43,14 @@ const kept = remembered<{ changes: Shapes["Changes"]; clockOffset: number } | nu
 
 function apply(changes: Shapes["Changes"]) {
   heardAt.value = Date.parse(changes.time);
-  now.value = Date.now() + clockOffset;
-  applyHits(changes.hits, { complete: changes.complete, news: loaded.peek() });
-  if (!changes.complete && changes.hits.length > BUSY_HITS) busyAt = performance.now();
+  // What shows an age is drawn again whenever this is set.
+  if (Math.abs(Date.now() + clockOffset - now.peek()) > 1500) now.value = Date.now() + clockOffset;
+  if (changes.complete) reloadHits(incidentId.peek()!, changes, loaded.peek());
+  else applyHits(changes.hits);
   update(incidents, changes.incidents);
   update(teams, changes.teams);
   update(aircraft, changes.aircraft);
-  if (changes.zones) update(zones, changes.zones);
+  update(zones, changes.zones);
   update(maps, changes.maps);
   update(alarms, changes.alarms);
   update(viewers, changes.viewers);
@@ -63,26 +60,43 @@ function apply(changes: Shapes["Changes"]) {
   loaded.value = true;
 }
 
-export const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+async function* linesOf(body: ReadableStream<BufferSource>) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = "", read = await reader.read(); !read.done; read = await reader.read()) {
+    const lines = read.value.split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop()!;
+    if (lines.length) yield lines;
+  }
+}
 
 async function follow(incident_id: string, stop: AbortSignal) {
   let since = 0;
   while (!stop.aborted) {
+    const atLeast = pause(250);
     // A slow answer raises the warning but is still waited for, or a big one might never arrive.
-    const overdue = setTimeout(() => !stop.aborted && (inTouch.value = false), PATIENCE_MS);
+    const warnSoon = () => setTimeout(() => !stop.aborted && (inTouch.value = false), PATIENCE_MS);
+    let overdue = warnSoon();
     try {
-      const query = { since, wait_s: inTouch.peek() ? WAIT_S : 0, viewing: selectedId.peek() };
-      const changes = await answer(
+      const query = { since, follow_s: FOLLOW_S, viewing: selectedId.peek() };
+      const body = await answer(
         api.GET("/api/v1/incidents/{incident_id}/changes", {
           params: { path: { incident_id }, query },
+          parseAs: "stream",
           signal: AbortSignal.timeout(since ? 15_000 : 120_000),
         }),
       );
-      if (stop.aborted) return;
-      clockOffset = Date.parse(changes.time) - Date.now();
-      batch(() => (apply(changes), (inTouch.value = true)));
-      if (session.peek()?.user.team_id) kept.value = { changes, clockOffset };
-      since = changes.change;
+      for await (const lines of linesOf(body!)) {
+        if (stop.aborted) return;
+        clearTimeout(overdue);
+        overdue = warnSoon();
+        const all: Shapes["Changes"][] = lines.map((line) => JSON.parse(line));
+        const changes = all.at(-1)!;
+        clockOffset = Date.parse(changes.time) - Date.now();
+        batch(() => (all.forEach(apply), (inTouch.value = true)));
+        if (session.peek()?.user.team_id) kept.value = { changes, clockOffset };
+        since = changes.change;
+      }
     } catch (error) {
       if (stop.aborted) return;
       if (error instanceof Refusal && error.status === 401) return void (session.value = null);
@@ -91,7 +105,7 @@ async function follow(incident_id: string, stop: AbortSignal) {
     } finally {
       clearTimeout(overdue);
     }
-    await pause(30);
+    await atLeast;
   }
 }
 
@@ -108,7 +122,7 @@ effect(() => {
 effect(() => {
   const id = incidentId.value;
   batch(() => {
-    applyHits([], { complete: true });
+    forgetHits();
     loaded.value = false;
     selectedId.value = null;
     acknowledgeAll();
@@ -118,7 +132,7 @@ effect(() => {
   if (!id) return;
   sessionStorage.setItem("incident", id);
   const last = kept.peek();
-  if (last && last.changes.teams[0].id === session.peek()?.user.team_id) {
+  if (last && last.changes.teams?.[0].id === session.peek()?.user.team_id) {
     clockOffset = last.clockOffset;
     untracked(() => apply(last.changes));
     inTouch.value = false;

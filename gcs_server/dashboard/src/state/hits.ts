@@ -7,6 +7,7 @@ const stored = new Map<string, Hit>();
 const shown = new Map<string, Hit>();
 const unsent = new Map<string, { verdict: Verdict }>();
 const unopened = new Set<string>();
+let doubted = new Set<string>();
 const MOST_SPLICED = 300;
 
 const likelierFirst = (a: Hit, b: Hit) => b.rank - a.rank || (a.id < b.id ? -1 : +(a.id > b.id));
@@ -40,7 +41,7 @@ function refresh(ids: Iterable<string>) {
   for (const id of new Set(ids)) {
     const [before, row, given] = [shown.get(id), stored.get(id), unsent.get(id)];
     if (before) outdated.add(before);
-    if (!row) shown.delete(id);
+    if (!row || row.merged_into) shown.delete(id);
     else
       fresh.push(shown.set(id, given ? { ...row, ...given, waiting: false, disputed: false } : row).get(id)!);
   }
@@ -48,6 +49,7 @@ function refresh(ids: Iterable<string>) {
   batch(() => {
     for (const each of [hits, waiting, people, unsure, arrivals]) {
       const added = fresh.filter(each.test);
+      if (!added.length && !each.peek().length) continue;
       if (outdated.size + added.length > MOST_SPLICED) {
         const kept = each.peek().filter((hit) => !outdated.has(hit));
         each.value = kept.concat(added).sort(likelierFirst);
@@ -64,22 +66,17 @@ function refresh(ids: Iterable<string>) {
   });
 }
 
-/** `complete` rows replace all. `news` is false for a first load, which raises no alert. */
-export function applyHits(rows: Hit[], { complete = false, news = true } = {}) {
-  const before = complete ? new Map(stored) : stored;
-  const changed = complete ? [...stored.keys()] : [];
-  if (complete) stored.clear();
+/** `news` is false for a first load, which raises no alert. */
+export function applyHits(rows: Hit[], news = true) {
+  const changed: string[] = [];
   batch(() => {
     for (const row of rows) {
-      const known = before.get(row.id);
-      if (!complete && known && known.change >= row.change) continue;
+      const known = stored.get(row.id);
+      if (!doubted.delete(row.id) && known && known.change >= row.change) continue;
       changed.push(row.id);
-      if (row.merged_into) {
-        stored.delete(row.id);
-        if (selectedId.peek() === row.id) selectedId.value = row.merged_into;
-        continue;
-      }
+      // A merged one is kept, or a row that was read before the merge could bring it back.
       stored.set(row.id, row);
+      if (row.merged_into && selectedId.peek() === row.id) selectedId.value = row.merged_into;
       // A verdict that was taken back is no news.
       const returned = known && !known.waiting && row.verdict !== null;
       if (!row.waiting) unopened.delete(row.id);
@@ -87,6 +84,16 @@ export function applyHits(rows: Hit[], { complete = false, news = true } = {}) {
     }
     refresh(changed);
   });
+}
+
+/** Any row now replaces the one that is held. Returns what removes the hits of which none has come. */
+export function doubtHits() {
+  const own = (doubted = new Set(stored.keys()));
+  return () => {
+    for (const id of own) stored.delete(id);
+    refresh(own);
+    own.clear();
+  };
 }
 
 /** Returns what takes the verdict off the screen again, once the station has answered. */

@@ -1,7 +1,8 @@
 // Coverage, plans, and the take-off point of the next plan.
 import { computed, effect, signal } from "@preact/signals";
 import { answer, api, forIncident, type Point, type Shapes } from "../api/client";
-import { coverageChange, incidentId, pause, zones } from "./feed";
+import { coverageChange, incidentId, zones } from "./feed";
+import { pause } from "./pause";
 import { hits } from "./hits";
 import { may } from "./session";
 

@@ -1,7 +1,8 @@
 // The autopilots on the station's radio.
 import { computed, effect, signal } from "@preact/signals";
 import { answer, api, Refusal, type Shapes } from "../api/client";
-import { incidentId, inTouch, now, pause } from "./feed";
+import { incidentId, inTouch, now } from "./feed";
+import { pause } from "./pause";
 import { may } from "./session";
 
 export type Vehicle = Shapes["VehicleRow"];
