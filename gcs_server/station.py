@@ -54,7 +54,7 @@ class Station(Administration):
 
     def ingest(self, aircraft_id: str, delivery: Delivery) -> Receipt:
         """Returns only once the delivery is on disk."""
-        return self.intake.submit(aircraft_id, delivery).result()
+        return self.intake.store(aircraft_id, delivery)
 
     def purge_pictures(self, incident_id: str, by: User) -> None:
         for upload in self.uploads.of(incident_id):

@@ -1,5 +1,6 @@
 """Stores the deliveries that arrive together in one transaction, which lets a fleet report at once."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -51,6 +52,7 @@ class Intake:
         self._database, self._keyframes, self._terrain = database, keyframes, terrain
         self._waiting: deque[_Waiting] = deque()
         self._senders: deque[str] = deque(maxlen=2 * CROWD)
+        self._started_s, self._hurry = 0.0, threading.Event()
         self._writer = ThreadPoolExecutor(1, "intake")
 
     def submit(self, aircraft_id: str, delivery: Delivery) -> Future[Receipt]:
@@ -62,21 +64,29 @@ class Intake:
         self._writer.submit(self._store_next)
         return receipt
 
+    def store(self, aircraft_id: str, delivery: Delivery) -> Receipt:
+        """For a sender such as the radio, which can send no more until this returns."""
+        receipt = self.submit(aircraft_id, delivery)
+        self._hurry.set()
+        return receipt.result()
+
     def close(self) -> None:
+        self._hurry.set()
         self._writer.shutdown()
 
     def _store_next(self) -> None:
+        if not self._waiting:
+            return
+        if len(set(self._senders)) >= CROWD:
+            self._hurry.wait(self._started_s + GATHER_S - time.monotonic())
+        self._hurry.clear()
         batch: list[_Waiting] = []
-        room, started_s = MAX_DELIVERY_ITEMS, time.monotonic()
+        room, self._started_s = MAX_DELIVERY_ITEMS, time.monotonic()
         while self._waiting and self._waiting[0].items <= room:
             batch.append(self._waiting.popleft())
             room -= batch[-1].items
-        if not batch:
-            return
         self._settle(batch)
         self._senders.extend(one.aircraft_id for one in batch)
-        if len(set(self._senders)) >= CROWD:
-            time.sleep(max(0, started_s + GATHER_S - time.monotonic()))
 
     def _settle(self, batch: Sequence[_Waiting]) -> None:
         try:

@@ -64,7 +64,7 @@ class Postgres:
     def __init__(self, url: URL) -> None:
         url = url.set(drivername="postgresql+psycopg", query={**_CONNECTING, **url.query})
         self.writing = _engine(url, pool_size=1, max_overflow=2, isolation_level="READ COMMITTED")
-        self.reading = _engine(url, pool_size=16, max_overflow=0, isolation_level="REPEATABLE READ")
+        self.reading = _engine(url, pool_size=10, max_overflow=0, isolation_level="REPEATABLE READ")
         self._signals = _Notifications(url, (self.writing, self.reading))
         self.signals: Signals = self._signals
 
@@ -119,7 +119,8 @@ def _upsert(table: Table) -> str:
 
 
 def _engine(url: URL, **options: Any) -> Engine:
-    engine = create_engine(url, hide_parameters=True, pool_timeout=PATIENCE_S, **options)
+    # The connection that was used last has its statements prepared and its caches warm.
+    engine = create_engine(url, hide_parameters=True, pool_timeout=PATIENCE_S, pool_use_lifo=True, **options)
     event.listen(engine, "connect", _prepare)
     return engine
 

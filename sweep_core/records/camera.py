@@ -1,19 +1,20 @@
 """A lens and sensor, fitted to the pixels of one image size."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
 from sweep_core.records.base import Record
 
 Spectrum = Literal["colour", "thermal"]
+Pixels = Annotated[int, Field(gt=0, le=2**16)]
 
 
 class Camera(Record):
     """OpenCV's model: pixel 0,0 is the centre of the top-left pixel of the upright image."""
 
-    width: PositiveInt
-    height: PositiveInt
+    width: Pixels
+    height: Pixels
     fx: PositiveFloat
     fy: PositiveFloat
     cx: float

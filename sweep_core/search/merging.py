@@ -223,19 +223,15 @@ def _columns_in(row: int) -> int:
 
 def place_cost(position: Position, lat: float, lon: float, radius_m: float) -> float:
     """Squared sigmas from the position to another place; infinite out of reach."""
-    squared_m = _squared(_offset_m(position, lat, lon))
-    squared_sigmas = squared_m * SIGMAS_IN_RADIUS**2 / (radius_m**2 + position.radius_m**2)
-    return squared_sigmas if squared_sigmas < GATE and squared_m <= REACH_M**2 else math.inf
+    distance_m = abs(_offset_m(position, lat, lon))
+    sigmas = distance_m * SIGMAS_IN_RADIUS / math.hypot(radius_m, position.radius_m)
+    return sigmas * sigmas if sigmas * sigmas < GATE and distance_m <= REACH_M else math.inf
 
 
 def _offset_m(origin: Position, lat: float, lon: float) -> complex:
     """East and north, good to a millimetre within reach. On so few numbers, NumPy takes 20 times as long."""
     east_m, north_m = _metres_per_degree(round(origin.lat * 1000))
     return complex(((lon - origin.lon + 180) % 360 - 180) * east_m, (lat - origin.lat) * north_m)
-
-
-def _squared(offset_m: complex) -> float:
-    return offset_m.real**2 + offset_m.imag**2
 
 
 @lru_cache(maxsize=4096)
@@ -270,14 +266,15 @@ def _fused(evidence: Sequence[Evidence]) -> Position | None:
     if len(rays) == len(located) and (crossing := triangulated(rays, [place for place, _ in located])):
         return crossing
     best = located[0][0]
-    weights = [((score + 0.01) / max(place.radius_m, 0.01)) ** 2 for place, score in located]
+    least_m = max(0.01, min(place.radius_m for place, _ in located))
+    weights = [((score + 0.01) * least_m / max(place.radius_m, least_m)) ** 2 for place, score in located]
     total = sum(weights)
     shares = [
         (weight / total, _offset_m(best, place.lat, place.lon), place.radius_m)
         for weight, (place, _) in zip(weights, located, strict=True)
     ]
     centre_m = sum(share * offset_m for share, offset_m, _ in shares)
-    scatter_m = math.sqrt(sum(share * _squared(offset_m - centre_m) for share, offset_m, _ in shares))
+    scatter_m = math.sqrt(sum(share * abs(offset_m - centre_m) ** 2 for share, offset_m, _ in shares))
     east_m, north_m = _metres_per_degree(round(best.lat * 1000))
     return Position(
         lat=min(90, max(-90, best.lat + centre_m.imag / north_m)),

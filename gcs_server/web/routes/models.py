@@ -71,4 +71,6 @@ def report_model(report: ModelReport, station: TheStation, aircraft_id: CallingA
 @router.get("/agent/models/{model_id}/{name}", tags=["agents"])
 def model_file(model_id: Id, name: str, station: TheStation, _: CallingAircraft) -> FileResponse:
     """Takes `Range`, so that a download can go on where it broke off."""
-    return FileResponse(station.models.file(model_id, name), media_type="application/octet-stream")
+    # Naming an encoding keeps the middleware from packing gigabytes of weights, which do not shrink.
+    headers = {"content-encoding": "identity"}
+    return FileResponse(station.models.file(model_id, name), 200, headers, "application/octet-stream")

@@ -7,7 +7,7 @@ from support.sightings import BLUE, GREY, RED, pictures, revised, sighting
 from gcs_server.access.roles import CONSOLE
 from gcs_server.errors import NotSignedIn
 from gcs_server.incidents import incidents
-from sweep_core.errors import InputError
+from gcs_server.ingest import intake
 from sweep_core.records.delivery import Delivery
 
 
@@ -61,11 +61,19 @@ def test_one_refused_delivery_keeps_out_no_other(station, incident_id, aircraft)
     assert len(station.hits.ranked(incident_id)) == 3
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_an_absurd_radius_is_refused_so_that_its_agent_sends_the_rest(deliver):
-    deliver(sighting(0, radius_m=1e300))
-    with pytest.raises(InputError, match="cannot be merged"):
-        deliver(sighting(0, radius_m=1e300))
+@pytest.mark.parametrize("radius_m", [1e-300, 1e300])
+def test_absurd_radii_merge_like_any_other(deliver, radius_m):
+    deliver(sighting(0, radius_m=radius_m))
+    assert [hit.sightings for hit in deliver(sighting(0, radius_m=radius_m))] == [2]
+
+
+def test_a_sender_that_waits_for_each_receipt_is_not_held_for_a_crowd(station, incident_id, monkeypatch):
+    """As the radio does, for a whole fleet."""
+    monkeypatch.setattr(intake, "GATHER_S", 1000)
+    fleet = [station.fleet.add(f"Hawk {n}", None).aircraft_id for n in range(2 * intake.CROWD)]
+    for number, aircraft_id in enumerate(fleet):
+        station.ingest(aircraft_id, Delivery(sightings=[sighting(100 * number)]))
+    assert len(station.hits.ranked(incident_id)) == len(fleet)
 
 
 @pytest.mark.databases("sqlite")

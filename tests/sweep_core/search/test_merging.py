@@ -80,8 +80,8 @@ def test_a_neighbour_within_reach_is_found_anywhere_on_earth(lat, lon, angle):
 def test_the_work_for_a_sighting_does_not_grow_with_what_is_stored(monkeypatch):
     merger = merged([sighting(100 * (n % 30), 100 * (n // 30)) for n in range(900)])
     merger.add([sighting(0) for _ in range(100)])
-    weighed, costs = [], merging._costs
-    monkeypatch.setattr(merging, "_costs", lambda one, hits: weighed.extend(hits) or costs(one, hits))
+    weighed, cost = [], merging._cost
+    monkeypatch.setattr(merging, "_cost", lambda one, hit: weighed.append(hit) or cost(one, hit))
     merger.add([sighting(0)])
     assert [(len(hit.members), len(hit.evidence)) for hit in weighed] == [(102, merging.MAX_EVIDENCE)]
 
