@@ -136,7 +136,7 @@ class Filled:
             return client.post("/verdicts", json={"verdict": "person", "hits": [{"id": ids.pop()}]})
 
         yield "Deliver a sighting", *deliveries(1, 41)
-        yield "Deliver 100 sightings", *deliveries(100, 7)
+        yield "Deliver 100 sightings", *deliveries(100, 15)
         since = self.station.database.latest_change()
         yield "Give a verdict", 21, verdict
         for name, path, tries in (
@@ -144,7 +144,7 @@ class Filled:
             ("Feed: 21 changed hits", f"{incident}/changes?since={since}", 21),
             ("Open a hit", f"/hits/{ids[0]}", 21),
             ("Get a picture", f"/hits/{ids[0]}/pictures/crop", 21),
-            ("Feed: every hit, as a page opens", f"{incident}/changes", 1),
+            ("Feed: as a page opens", f"{incident}/changes", 11),
         ):
             yield name, tries, partial(client.get, path)
 

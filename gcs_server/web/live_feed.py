@@ -1,4 +1,4 @@
-"""Tells the pages that follow an incident what changes. However many there are, it is read once for them all."""
+"""Tells an incident's pages what changes. However many there are, it is read once for them all."""
 
 import asyncio
 import time

@@ -49,7 +49,7 @@ class Line:
         self._streams = None
 
     async def lines(self, path):
-        """Each line of a streamed answer as it comes. Raises one of `BROKEN` where there is no such answer."""
+        """Each line of a streamed answer as it comes. Raises one of `BROKEN` where none comes."""
         head = await self._ask("GET", path, b"")
         if not head.startswith(b"HTTP/1.1 200"):
             assert head.startswith(b"HTTP/1.1 503"), head
@@ -218,7 +218,7 @@ class Crowd:
 
 @lru_cache(maxsize=64)
 def _read(start_of_line):
-    """Real pages each have a computer to read on. These are mostly sent the same lines, so they share the work."""
+    """Real pages each have a computer. These are mostly sent the same lines, and share the reading."""
     changes = json.loads(start_of_line + b"}")
     return changes["change"], [
         (hit["lat"], hit["lon"], hit["sightings"], hit["id"]) for hit in changes["hits"]
