@@ -70,7 +70,7 @@ class WatchedFolder:
             log.warning("%s will be searched again after a restart: %s", photo.name, error.strerror)
 
     def _changed_files(self) -> list[tuple[Path, os.stat_result]]:
-        """It runs several times a second over a whole day's photos, so those cost no more than their status."""
+        """A whole day's photos are gone through several times a second, so a known one must cost little."""
         found, folders = [], [str(self._folder)]
         while folders:
             for entry in _entries(folders.pop()):

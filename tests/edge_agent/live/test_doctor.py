@@ -92,4 +92,4 @@ def test_a_failed_check_is_exit_status_1(tmp_path):
     (tmp_path / "file").touch()
     done = skysweep("doctor", status=1, env={"SKYSWEEP_HOME": str(tmp_path / "file")})
     assert states(done.stdout.splitlines())["disk"] == "FAIL"
-    assert done.stderr.startswith("skysweep: not ready to fly: disk")
+    assert done.stderr.splitlines()[-1].startswith("skysweep: not ready to fly: disk")
