@@ -19,7 +19,7 @@ from rasterio.transform import Affine
 
 from benchmarks.fog_scenes import flight
 from benchmarks.geolocation import FLIGHTS
-from benchmarks.sources import write_card, write_long_log
+from benchmarks.sources import read_with_pymavlink, write_card, write_long_log
 from edge_agent.delivery.outbox import Outbox
 from gcs_server.station import Station
 from gcs_server.web.server import StationServer
@@ -77,9 +77,9 @@ def geolocation(folder: Path, scale: int) -> Iterator[Call]:
     _repeat_rows(FLIGHTS / "cuav" / "marker.csv", folder / "clicks.csv", scale)
     yield Call("calibrate clicks.csv --images cuav --camera cuav/params_half.json", "6 clicks")
     log = write_long_log(folder / "a.tlog", 1_000_000 * scale)
-    yield Call("inspect a.tlog", "1 MB", ("pymavlink", lambda: partial(_read_with_pymavlink, log)))
+    yield Call("inspect a.tlog", "1 MB", ("pymavlink", lambda: partial(read_with_pymavlink, log)))
     log = flights.write_dataflash(folder / "a.bin", seconds=100 * scale)
-    yield Call("inspect a.bin", "1,000 positions", ("pymavlink", lambda: partial(_read_with_pymavlink, log)))
+    yield Call("inspect a.bin", "1,000 positions", ("pymavlink", lambda: partial(read_with_pymavlink, log)))
     cue = flights.subtitle(flights.Shot(0, 0, 60), 0)
     flights.write_srt(folder / "a.srt", [cue] * 1800 * scale, 30)
     yield Call("inspect a.srt", "1 minute at 30 Hz")
@@ -191,11 +191,3 @@ def _decode(path: Path) -> None:
         container.streams.video[0].thread_type = "AUTO"
         for frame in container.decode(video=0):
             frame.to_ndarray(format="bgr24")
-
-
-def _read_with_pymavlink(path: Path) -> None:
-    from pymavlink import mavutil
-
-    log = mavutil.mavlink_connection(str(path))
-    while log.recv_match(type=["GLOBAL_POSITION_INT", "ATTITUDE", "POS", "ATT"]):
-        pass
