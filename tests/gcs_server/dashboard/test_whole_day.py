@@ -334,6 +334,8 @@ def test_a_teams_page_reloads_with_the_station_gone(browser, station, incident_i
             expect(phone.get_by_text("32T MS")).to_be_visible()
             expect(phone.get_by_text("1 report not sent yet")).to_be_visible()
             phone.get_by_alt_text("Surroundings of Amber 1").evaluate("image => image.decode()")
+            # A station that is too busy for the report has not refused it.
+            phone.context.route("**/progress", lambda route: route.fulfill(status=429, json={}), times=1)
             with StationServer(station, port=server.port):
                 expect(phone.get_by_text("reported on Amber 1: Reached")).to_be_visible()
 

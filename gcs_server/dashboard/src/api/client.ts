@@ -21,6 +21,10 @@ export class Refusal extends Error {
   }
 }
 
+/** Asking again would get the same answer. A busy or failing station, or a lost one, may do better later. */
+export const isFinal = (error: unknown): error is Refusal =>
+  error instanceof Refusal && error.status < 500 && ![408, 429].includes(error.status);
+
 export async function answer<T>(
   call: Promise<{ data?: T; error?: unknown; response: Response }>,
 ): Promise<T> {

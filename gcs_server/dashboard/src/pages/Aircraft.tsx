@@ -1,9 +1,8 @@
 import { CloudFog, Drone, TriangleAlert } from "lucide-preact";
 import { answer, api, type Shapes } from "../api/client";
-import { Age, Card, Confirm, Empty, LineForm, Sheet } from "../parts/basics";
+import { Age, Card, Confirm, Empty, Fact, LineForm, Sheet } from "../parts/basics";
 import { saveText } from "../parts/sharing";
 import { VehicleCards } from "../planning/Flying";
-import { Fact } from "../review/HitPanel";
 import { aircraft, incidentId, incidents } from "../state/feed";
 import { isSilent } from "../state/fleet";
 import { go } from "../state/navigation";

@@ -1,7 +1,8 @@
 import { ChevronLeft, ChevronRight, Crosshair, Images, X } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { answer, api } from "../api/client";
-import { Empty, IconButton, useKeys, useLoaded } from "../parts/basics";
+import { Empty, IconButton } from "../parts/basics";
+import { useKeys, useLoaded } from "../parts/hooks";
 import { Zoomable } from "../parts/Picture";
 import { imageryChange, incidentId } from "../state/feed";
 import { applyHits } from "../state/hits";

@@ -1,7 +1,8 @@
 import { Check, CircleCheck, Maximize2, X } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { pictureUrl } from "../api/client";
-import { Empty, IconButton, Sheet, useKeys } from "../parts/basics";
+import { Empty, IconButton, Sheet } from "../parts/basics";
+import { useKeys } from "../parts/hooks";
 import { Picture } from "../parts/Picture";
 import { judge, open, undo } from "../state/review";
 import { hitWithId, waiting } from "../state/hits";

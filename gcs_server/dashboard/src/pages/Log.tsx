@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
 import { answer, api } from "../api/client";
-import { Sheet, useLoaded } from "../parts/basics";
-import { History } from "../review/HitPanel";
+import { Sheet } from "../parts/basics";
+import { History } from "../parts/History";
+import { useLoaded } from "../parts/hooks";
 import { incidentId, lastLogId } from "../state/feed";
 
 const PAGE = 200;

@@ -1,9 +1,9 @@
 import { BrainCircuit, Check, Clock, TriangleAlert } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { answer, api, type Shapes } from "../api/client";
-import { Card, Confirm, Dialog, Empty, Sheet, useLoaded } from "../parts/basics";
+import { Card, Confirm, Dialog, Empty, Fact, Sheet } from "../parts/basics";
+import { useLoaded } from "../parts/hooks";
 import { ImportButton } from "../parts/FileButton";
-import { Fact } from "../review/HitPanel";
 import { heardAt } from "../state/feed";
 import { attempt, tell } from "../state/notices";
 import { may } from "../state/session";

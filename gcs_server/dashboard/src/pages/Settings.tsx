@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import { answer, api, type Shapes } from "../api/client";
-import { Card, Confirm, LineForm, Sheet, useLoaded } from "../parts/basics";
+import { Card, Confirm, LineForm, Sheet } from "../parts/basics";
+import { useLoaded } from "../parts/hooks";
 import { ImportButton } from "../parts/FileButton";
 import { InvitationDialog, type Invitation } from "../parts/sharing";
 import { lastLogId, maps } from "../state/feed";

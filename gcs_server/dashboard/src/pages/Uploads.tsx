@@ -1,6 +1,7 @@
 import { HardDriveUpload, TriangleAlert } from "lucide-preact";
 import { answer, api, forIncident, type Shapes } from "../api/client";
-import { Card, Sheet, useLoaded } from "../parts/basics";
+import { Card, Sheet } from "../parts/basics";
+import { useLoaded } from "../parts/hooks";
 import { FileButton } from "../parts/FileButton";
 import { heardAt, incidentId } from "../state/feed";
 import { attempt } from "../state/notices";

@@ -1,7 +1,7 @@
 import { X, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { Refusal, type Hit } from "../api/client";
+import type { Hit } from "../api/client";
 import { now } from "../state/feed";
 import { attempt } from "../state/notices";
 import { duration, stateOf } from "../words";
@@ -42,6 +42,13 @@ export function State({ hit }: { hit: Hit }) {
 
 export const Age = ({ time }: { time: string | number }) => (
   <>{duration(now.value - new Date(time).getTime())} ago</>
+);
+
+export const Fact = ({ name, value }: { name: string; value: string }) => (
+  <div>
+    <dt>{name}</dt>
+    <dd>{value}</dd>
+  </div>
 );
 
 export function Empty({ icon: Icon, title, children }: { icon: LucideIcon; title: string } & Children) {
@@ -161,56 +168,4 @@ export function LineForm(
       <button disabled={busy}>{props.button}</button>
     </form>
   );
-}
-
-/**
- * Loads again when a dependency changes, and until it succeeds. Any answer newer than the one on show is
- * taken, or on a slow network each might be outdated before it came.
- */
-export function useLoaded<T>(load: () => Promise<T>, dependencies: unknown[]) {
-  const [value, setValue] = useState<T>();
-  const turns = useRef({ asked: 0, shown: 0 }).current;
-  useEffect(() => {
-    let wanted = true;
-    const turn = ++turns.asked;
-    async function ask() {
-      try {
-        const loaded = await load();
-        if (turn > turns.shown) ((turns.shown = turn), setValue(loaded));
-      } catch (error) {
-        if (!(error instanceof Refusal) || error.status >= 500) setTimeout(() => wanted && ask(), 2000);
-      }
-    }
-    ask();
-    return () => void (wanted = false);
-  }, dependencies);
-  return value;
-}
-
-/** Single keys, except while typing or in a dialog. A key held down counts once, unless it is an arrow. */
-export function useKeys(actions: Record<string, () => void>) {
-  const current = useRef(actions);
-  current.current = actions;
-  useEffect(() => {
-    function press(event: KeyboardEvent) {
-      const typing = (event.target as Element).closest?.("input, select, textarea");
-      const action = current.current[event.key.length === 1 ? event.key.toUpperCase() : event.key];
-      const held = event.repeat && !event.key.startsWith("Arrow");
-      if (
-        !action ||
-        typing ||
-        held ||
-        event.defaultPrevented ||
-        event.ctrlKey ||
-        event.metaKey ||
-        event.altKey
-      )
-        return;
-      if (document.querySelector("dialog[open]")) return;
-      event.preventDefault();
-      action();
-    }
-    addEventListener("keydown", press);
-    return () => removeEventListener("keydown", press);
-  }, []);
 }

@@ -1,9 +1,9 @@
 import { Check, OctagonAlert, RadioTower, TriangleAlert, X } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { answer, api, Refusal, type Hit, type Shapes } from "../api/client";
-import { Card, Confirm, Dialog, useLoaded } from "../parts/basics";
+import { Card, Confirm, Dialog, Fact } from "../parts/basics";
+import { useLoaded } from "../parts/hooks";
 import { CopyLine } from "../parts/sharing";
-import { Fact } from "../review/HitPanel";
 import { flying } from "../state/fleet";
 import { go } from "../state/navigation";
 import { may } from "../state/session";

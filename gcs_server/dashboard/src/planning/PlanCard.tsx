@@ -1,8 +1,7 @@
 import { TriangleAlert, X } from "lucide-preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Shapes } from "../api/client";
-import { IconButton } from "../parts/basics";
-import { Fact } from "../review/HitPanel";
+import { Fact, IconButton } from "../parts/basics";
 import { shownPlan } from "../state/planning";
 import { duration, hectares, metres } from "../words";
 import { FlyButton } from "./Flying";

@@ -4,33 +4,30 @@ import {
   ChevronUp,
   Eye,
   MapPin,
-  Maximize2,
   ScanSearch,
   TriangleAlert,
   Undo2,
 } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { answer, api, forHit, located, pictureUrl, type Hit, type Shapes, type Verdict } from "../api/client";
-import { Dialog, Empty, IconButton, LineForm, State, useKeys, useLoaded } from "../parts/basics";
-import { Picture, Zoomable, type PictureProps } from "../parts/Picture";
+import { answer, api, forHit, located, type Hit, type Verdict } from "../api/client";
+import { Empty, Fact, IconButton, LineForm, State } from "../parts/basics";
+import { History } from "../parts/History";
+import { useKeys } from "../parts/hooks";
 import { Coordinates } from "../parts/sharing";
 import { GoAndLook } from "../planning/Flying";
 import { viewers } from "../state/feed";
-import { applyHits, selectedId } from "../state/hits";
 import { focus, go, page, spot } from "../state/navigation";
-import { attempt } from "../state/notices";
 import { onPhone } from "../state/preferences";
 import { judgeSelected, selected, step, undo, undoable } from "../state/review";
 import { may, session } from "../state/session";
 import { aFew, clock, count, metres, percent, VERDICTS } from "../words";
+import { useDetail, type Detail } from "./detail";
 import { Dispatch } from "./Dispatch";
+import { HitPictures } from "./HitPictures";
 import { Neighbours } from "./Neighbours";
+import { Sightings } from "./Sightings";
 
-export type Detail = Shapes["HitDetail"];
 const VERDICT_LIST = Object.entries(VERDICTS) as [Verdict, (typeof VERDICTS)[Verdict]][];
-
-export const useDetail = (hit: Hit) =>
-  useLoaded(() => answer(api.GET("/api/v1/hits/{hit_id}", forHit(hit.id))), [hit.id, hit.change]);
 
 export function HitPanel() {
   const hit = selected.value;
@@ -156,54 +153,6 @@ function Body({ hit }: { hit: Hit }) {
   );
 }
 
-export const Fact = ({ name, value }: { name: string; value: string }) => (
-  <div>
-    <dt>{name}</dt>
-    <dd>{value}</dd>
-  </div>
-);
-
-export function HitPictures({
-  hit,
-  detail,
-  sighting,
-}: {
-  hit: Hit;
-  detail?: Detail;
-  sighting?: Shapes["SightingRow"];
-}) {
-  const [enlarged, enlarge] = useState<"crop" | "context">();
-  const titles = { crop: "Close up", context: "Surroundings" };
-  function picture(kind: keyof typeof titles): PictureProps {
-    // Marks are drawn only from a detail as new as the picture, and only on the kind that they are for.
-    const known = detail?.hit.picture_change === hit.picture_change ? detail.sightings : [];
-    const source = sighting ?? known.find((one) => one.pictures.length);
-    const box = source?.pictures.find((one) => one.kind === kind)?.box;
-    return { src: pictureUrl(hit, kind, sighting?.id), alt: `${titles[kind]} of ${hit.name}`, box };
-  }
-  return (
-    <div class="pictures">
-      {(["crop", "context"] as const).map((kind) => (
-        <button class={kind} onClick={() => enlarge(kind)}>
-          <Picture {...picture(kind)} />
-          <span class="caption" aria-hidden="true">
-            {kind === "crop" && titles[kind]} <Maximize2 />
-          </span>
-        </button>
-      ))}
-      {enlarged && (
-        <Dialog
-          full
-          title={`${hit.name}: ${titles[enlarged].toLowerCase()}`}
-          onClose={() => enlarge(undefined)}
-        >
-          <Zoomable {...picture(enlarged)} />
-        </Dialog>
-      )}
-    </div>
-  );
-}
-
 function Position({ hit, detail }: { hit: Hit; detail: Detail }) {
   if (!located(hit) || !detail.coordinates) {
     return (
@@ -229,65 +178,5 @@ function Position({ hit, detail }: { hit: Hit; detail: Detail }) {
         <GoAndLook hit={hit} />
       </div>
     </>
-  );
-}
-
-function Sightings(props: { hit: Hit; detail: Detail; shownId?: string; choose: (id: string) => void }) {
-  const { hit, detail, shownId, choose } = props;
-  async function split(id: string) {
-    const part = await answer(
-      api.POST("/api/v1/hits/{hit_id}/split", { ...forHit(hit.id), body: { sighting_ids: [id] } }),
-    );
-    applyHits([part]);
-    selectedId.value = part.id;
-  }
-  return (
-    <ul class="list">
-      {detail.sightings.map((one) => (
-        <li key={one.id}>
-          <button
-            class="hit"
-            aria-current={hit.sightings > 1 && one.id === shownId}
-            onClick={() => choose(one.id)}
-          >
-            <Picture src={pictureUrl(hit, "thumbnail", one.id)} alt="" lazy />
-            <span class="about">
-              <strong>
-                {percent(one.score)} · {one.aircraft}
-              </strong>
-              <small>
-                {[clock(one.time), one.looks > 1 && count(one.looks, "look"), one.frame_name]
-                  .filter(Boolean)
-                  .join(" · ")}
-              </small>
-              <small>{one.kind === "movement" ? "Movement" : one.model}</small>
-            </span>
-          </button>
-          {may("review") && hit.sightings > 1 && (
-            <button
-              title="This is somebody else: make it a hit of its own"
-              onClick={() => attempt(() => split(one.id))}
-            >
-              Split
-            </button>
-          )}
-        </li>
-      ))}
-    </ul>
-  );
-}
-
-export function History({ entries }: { entries: Shapes["LogRow"][] }) {
-  return (
-    <ol class="history">
-      {entries.map((entry) => (
-        <li key={entry.id}>
-          <time dateTime={entry.time}>{clock(entry.time)}</time>
-          <span>
-            <strong>{entry.actor}</strong> {entry.text}
-          </span>
-        </li>
-      ))}
-    </ol>
   );
 }

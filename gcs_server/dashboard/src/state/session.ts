@@ -1,5 +1,5 @@
 import { signal } from "@preact/signals";
-import { answer, api, Refusal, type Shapes } from "../api/client";
+import { answer, api, isFinal, type Shapes } from "../api/client";
 import { remembered } from "./preferences";
 
 const linkCode = () => new URLSearchParams(location.hash.slice(1)).get("sign-in");
@@ -20,8 +20,7 @@ export async function openSession(code = linkCode()) {
     );
     if (code) signInProblem.value = null;
   } catch (error) {
-    if (!(error instanceof Refusal) || error.status >= 500)
-      return void setTimeout(() => openSession(code), 1000);
+    if (!isFinal(error)) return void setTimeout(() => openSession(code), 1000);
     if (code) {
       signInProblem.value = "That link has expired or has been used.";
       await openSession(null);

@@ -2,7 +2,7 @@
 import { render } from "preact";
 import { located, type Hit } from "../api/client";
 import { coordinateLines, saveText } from "../parts/sharing";
-import type { Detail } from "../review/HitPanel";
+import { type Detail } from "../review/detail";
 import { heardAt, incident } from "../state/feed";
 import { metres, stateOf } from "../words";
 

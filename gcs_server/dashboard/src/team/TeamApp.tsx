@@ -12,9 +12,11 @@ import {
 import { useEffect } from "preact/hooks";
 import { api, located, type Hit, type Point } from "../api/client";
 import { Age, Empty, LineForm, State } from "../parts/basics";
+import { History } from "../parts/History";
+import { useDetail } from "../review/detail";
+import { HitPictures } from "../review/HitPictures";
 import { Coordinates } from "../parts/sharing";
 import { Progress } from "../review/Dispatch";
-import { History, HitPictures, useDetail } from "../review/HitPanel";
 import { heardAt, inTouch, loaded, now } from "../state/feed";
 import { hits } from "../state/hits";
 import { chime } from "../state/sound";

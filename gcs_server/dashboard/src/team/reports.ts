@@ -1,5 +1,5 @@
 // A team's reports wait on its phone until the station has them.
-import { answer, api, forHit, Refusal, type TeamProgress } from "../api/client";
+import { answer, api, forHit, isFinal, type TeamProgress } from "../api/client";
 import { sendProgress } from "../review/Dispatch";
 import { fail } from "../state/notices";
 import { remembered } from "../state/preferences";
@@ -22,7 +22,7 @@ export async function sendReports(teamId: string) {
       if (progress) await sendProgress(hitId, progress);
       if (text) await answer(api.POST("/api/v1/hits/{hit_id}/notes", { ...forHit(hitId), body: { text } }));
     } catch (error) {
-      if (!(error instanceof Refusal) || error.status === 401 || error.status >= 500) break;
+      if (!isFinal(error) || error.status === 401) break;
       fail(
         error,
         `The report "${text ?? progress!.outcome ?? progress!.stage}" was refused. Give it by radio`,
