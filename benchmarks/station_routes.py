@@ -84,9 +84,12 @@ def copies(originals, first, hits):
             yield row
 
 
-def median_times(stations):
-    """Milliseconds by route, for each station. They take turns, so that other work slows them alike."""
-    medians = [{} for _ in stations]
+def mean_times(stations):
+    """Milliseconds by route, for each station. They take turns, so that other work slows them alike.
+
+    A median would hide the calls that pay for emptying the journal. The first call only warms up.
+    """
+    means = [{} for _ in stations]
     for routes in zip(*(station.routes() for station in stations), strict=True):
         name, tries, _ = routes[0]
         times = [[] for _ in stations]
@@ -95,9 +98,9 @@ def median_times(stations):
                 started = time.perf_counter()
                 call().raise_for_status()
                 own.append(1000 * (time.perf_counter() - started))
-        for own, found in zip(times, medians, strict=True):
-            found[name] = round(statistics.median(own), 1)
-    return medians
+        for own, found in zip(times, means, strict=True):
+            found[name] = round(statistics.mean(own[1:]), 1)
+    return means
 
 
 class Filled:
@@ -135,8 +138,8 @@ class Filled:
         def verdict():
             return client.post("/verdicts", json={"verdict": "person", "hits": [{"id": ids.pop()}]})
 
-        yield "Deliver a sighting", *deliveries(1, 41)
-        yield "Deliver 100 sightings", *deliveries(100, 15)
+        yield "Deliver a sighting", *deliveries(1, 201)
+        yield "Deliver 100 sightings", *deliveries(100, 31)
         since = self.station.database.latest_change()
         yield "Give a verdict", 21, verdict
         for name, path, tries in (
@@ -150,9 +153,9 @@ class Filled:
 
 
 def route_times(scale: int) -> dict[str, float]:
-    """Median milliseconds by route, on SQLite, with `scale` times 10,000 sightings."""
+    """Mean milliseconds by route, on SQLite, with `scale` times 10,000 sightings."""
     with ExitStack() as running:
-        return median_times([Filled(running, scale)])[0]
+        return mean_times([Filled(running, scale)])[0]
 
 
 def main():
@@ -168,7 +171,7 @@ def main():
             Filled(running, scale, running.enter_context(server.database()) if server else None)
             for scale in (1, options.scale)
         ]
-        few, many = median_times(stations)
+        few, many = mean_times(stations)
     print(f"| Milliseconds | {USUAL_SIGHTINGS:,} | {options.scale * USUAL_SIGHTINGS:,} |\n|---|---|---|")
     for name in few:
         print(f"| {name} | {few[name]} | {many[name]} |")

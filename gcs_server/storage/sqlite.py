@@ -20,6 +20,9 @@ _PRAGMAS = (
     "foreign_keys=ON",
     "secure_delete=ON",
 )
+# Ids are random, so in a large database each row changes index pages of its own. With the usual 2 MB of
+# cache and 4 MB of journal, one big delivery would write them three times over.
+_WRITERS_PRAGMAS = "cache_size=-65536", "wal_autocheckpoint=16000"
 
 
 class Sqlite:
@@ -27,7 +30,7 @@ class Sqlite:
     driver_error: type[Exception] = sqlite3.Error
 
     def __init__(self, url: URL) -> None:
-        self.writing, self.reading = _engine(url, kept=1), _engine(url, kept=10)
+        self.writing, self.reading = _engine(url, 1, *_WRITERS_PRAGMAS), _engine(url, 10)
         self.signals = Signals()
 
     def announcing(self, statement: Update) -> Update:
@@ -52,14 +55,14 @@ def _upsert(table: Table) -> Insert:
     return replacing(insert(table))
 
 
-def _engine(url: URL, kept: int) -> Engine:
+def _engine(url: URL, kept: int, *pragmas: str) -> Engine:
     engine = create_engine(url, pool_size=kept, max_overflow=-1, hide_parameters=True)
-    event.listen(engine, "connect", _prepare)
+    event.listen(engine, "connect", lambda connection, _: _prepare(connection, *_PRAGMAS, *pragmas))
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
     return engine
 
 
-def _prepare(connection: Any, _: object) -> None:
+def _prepare(connection: Any, *pragmas: str) -> None:
     connection.isolation_level = None
-    for pragma in _PRAGMAS:
+    for pragma in pragmas:
         connection.execute(f"PRAGMA {pragma}")
