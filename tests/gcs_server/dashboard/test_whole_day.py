@@ -29,6 +29,12 @@ from sweep_core.records.status import AgentStatus
 
 AXE = Path(gcs_server.__file__).parent / "dashboard/node_modules/axe-core/axe.min.js"
 MARKUP = '<img src=x onerror=alert(1)>"=1'
+TOO_BUSY_ONCE = """
+const send = fetch;
+let busy = 1;
+window.fetch = async (asked, options) =>
+  asked.url?.endsWith("/progress") && busy-- > 0 ? new Response("{}", {status: 429}) : send(asked, options);
+"""
 findings = []
 expect.set_options(timeout=90_000)
 
@@ -329,13 +335,12 @@ def test_a_teams_page_reloads_with_the_station_gone(browser, station, incident_i
             phone.locator("[data-kept=true]").wait_for()
             serving.close()
             button(phone, "Reached").click()
+            phone.add_init_script(TOO_BUSY_ONCE)
             phone.reload()
             expect(phone.get_by_text("Out of touch with the station")).to_be_visible()
             expect(phone.get_by_text("32T MS")).to_be_visible()
             expect(phone.get_by_text("1 report not sent yet")).to_be_visible()
             phone.get_by_alt_text("Surroundings of Amber 1").evaluate("image => image.decode()")
-            # A station that is too busy for the report has not refused it.
-            phone.context.route("**/progress", lambda route: route.fulfill(status=429, json={}), times=1)
             with StationServer(station, port=server.port):
                 expect(phone.get_by_text("reported on Amber 1: Reached")).to_be_visible()
 
