@@ -13,6 +13,7 @@ from typing import Any
 import psycopg
 from sqlalchemy import (
     URL,
+    ColumnElement,
     Connection,
     Engine,
     LargeBinary,
@@ -108,7 +109,8 @@ class Postgres:
 @cache
 def _upsert(table: Table) -> str:
     speech = dialect()  # type: ignore[no-untyped-call]
-    declared, values = [], []
+    declared: list[str] = []
+    values: list[ColumnElement[Any]] = []
     for one in table.columns:
         name, is_blob = speech.identifier_preparer.quote(one.name), isinstance(one.type, LargeBinary)
         declared.append(f"{name} {'INTEGER' if is_blob else one.type.compile(speech)}")
