@@ -19,6 +19,9 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from support.cli import SKYSWEEP
+from support.incidents import reviewed_archive
+from support.outside_data import DATA
 
 from edge_agent.pipeline.search import FrameSearch
 from harmonizer_training.adaptation.samples import Sample
@@ -36,9 +39,6 @@ from sweep_core.records.base import derived_id
 from sweep_core.records.frame import Frame
 from sweep_core.records.pose import Pose
 from sweep_core.search.pictures import keyframe_of
-from tests.support.cli import SKYSWEEP
-from tests.support.incidents import reviewed_archive
-from tests.support.outside_data import DATA
 
 START = datetime(2026, 1, 1, tzinfo=timezone.utc)
 WIDTH_PX, HEIGHT_PX, FOV_DEG, HEIGHT_M = 1280, 720, 60, 46

@@ -11,10 +11,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from support.accuracy import ap50
+from support.cli import skysweep
+from support.outside_data import DATA
+
 from benchmarks import sahi_peer
-from tests.support.accuracy import ap50
-from tests.support.cli import skysweep
-from tests.support.outside_data import DATA
 
 MIN_SCORE = 0.05
 BASELINE = "SAHI, OpenVINO"

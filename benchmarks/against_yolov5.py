@@ -20,6 +20,7 @@ from pathlib import Path
 
 import cv2
 import torch
+from support.outside_data import DATA
 
 from harmonizer_training.datasets.labelled import read_split
 from harmonizer_training.detector.settings import DetectorSettings, TrainingSet
@@ -28,7 +29,6 @@ from harmonizer_training.evaluation.measure import search
 from harmonizer_training.export.importing import import_model
 from sweep_core.inference.bundle import Manifest
 from sweep_core.inference.detector import Detector
-from tests.support.outside_data import DATA
 
 WEIGHTS = DATA / "models" / "yolov5n-coco.safetensors"
 CROPS = DATA / "people" / "crops"

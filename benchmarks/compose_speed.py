@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.support.outside_data import DATA
+from support.outside_data import DATA
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from support.outside_data import DATA
 
 from benchmarks.half_covered import write_half_covered
 from harmonizer_training.composites.backgrounds import list_backgrounds, load_ground
@@ -33,7 +34,6 @@ from harmonizer_training.network import keep_class, load_weights
 from harmonizer_training.pictures.files import read_image
 from sweep_core.inference.bundle import Bundle, Manifest
 from sweep_core.inference.detector import Detector
-from tests.support.outside_data import DATA
 
 HELD_OUT_RUBBLE = ["quake_0?[05].jpg", "survey_*"]
 WILDERNESS = ("web_", "heridal")

@@ -4,18 +4,15 @@ import argparse
 import json
 import random
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from gcs_server.station import Station
-from sweep_core.records.delivery import Delivery
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
 from support.sightings import pictures, sighting
 from support.station import LAPTOP, chromium, running_station
+
+from gcs_server.station import Station
+from sweep_core.records.delivery import Delivery
 
 HITS = 10_000
 TRIES = 20

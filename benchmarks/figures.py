@@ -15,12 +15,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import typer.main
+from support.cli import SKYSWEEP
+from support.outside_data import DATA
 
 from benchmarks import station_routes
 from benchmarks.workloads import WEIGHTS, WORKLOADS, Call
 from skysweep.cli import app
-from tests.support.cli import SKYSWEEP
-from tests.support.outside_data import DATA
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "figures.md"
 SCALES = (1, 10)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
+from support.outside_data import DATA
 
 from fog_pipeline import depth, synthesis
 from fog_pipeline.haze import WEIGHTS_PATH
 from fog_pipeline.haze_cues import haze_cues, thumbnail
-from tests.support.outside_data import DATA
 
 FOLDS = 5
 HIDDEN_UNITS = 12

@@ -4,6 +4,8 @@ import argparse
 from dataclasses import replace
 from types import SimpleNamespace
 
+from support.detectors import red_blob_detector
+
 from edge_agent.pipeline.fog_stage import FogFindings
 from edge_agent.pipeline.search import FrameSearch
 from edge_agent.pipeline.stream import StreamSearch
@@ -13,7 +15,6 @@ from skysweep.simulator.flight import SimulatedFlight
 from skysweep.simulator.site import generate_site
 from sweep_core.inference.detector import Detector
 from sweep_core.inference.library import choose_bundle
-from tests.support.detectors import red_blob_detector
 
 NEAR_PX = 40
 FRAMES_PER_S = 10

@@ -2,6 +2,8 @@
 
 import argparse
 
+from support.outside_data import DATA
+
 from edge_agent.pipeline.fog import see_through_fog
 from fog_pipeline.synthesis import DENSITIES, add_fog
 from harmonizer_training.datasets.labelled import read_split
@@ -10,7 +12,6 @@ from harmonizer_training.pictures.files import read_image
 from sweep_core.inference.detector import Detector
 from sweep_core.inference.library import choose_bundle
 from sweep_core.records.frame import Frame
-from tests.support.outside_data import DATA
 
 SETS = {"unicamp": "test", "crops": "val", "overhead": "val"}
 FOGS = {"none": 1, **DENSITIES}

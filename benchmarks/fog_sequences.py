@@ -6,11 +6,11 @@ from itertools import product
 
 import cv2
 import numpy as np
+from support.outside_data import DATA
 
 from fog_pipeline.evaluation import find_sequences, score, score_masks, search
 from fog_pipeline.masks import find_regions, paint
 from fog_pipeline.settings import DEFAULT, PAPER
-from tests.support.outside_data import DATA
 
 PEERS = {"MOG2": cv2.createBackgroundSubtractorMOG2, "KNN": cv2.createBackgroundSubtractorKNN}
 

@@ -4,12 +4,12 @@ import time
 
 import cv2
 import numpy as np
+from support.outside_data import DATA
 
 from benchmarks.fog_scenes import flight, shows
 from edge_agent.pipeline.fog_stage import FogStage
 from fog_pipeline.haze import measure_haze
 from sweep_core.records.frame import Frame
-from tests.support.outside_data import DATA
 
 FRAMES = 60
 WARM_UP = 20

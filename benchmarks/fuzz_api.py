@@ -7,14 +7,12 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from gcs_server.station import Station
-from gcs_server.web.server import StationServer
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
 from support.api_fuzzing import fuzz
 from support.postgres import own_server
 from support.station import StationApi
+
+from gcs_server.station import Station
+from gcs_server.web.server import StationServer
 
 
 def main():

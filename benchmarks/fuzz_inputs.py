@@ -32,7 +32,6 @@ with atheris.instrument_imports(include=["sweep_core.formats", "sweep_core.geo.t
     from sweep_core.formats.photos.tags import read_tags
     from sweep_core.geo.locate import locate, rays_through
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support import flights, photos
 
 RING = "<LinearRing><coordinates>8,47,0 8.1,47,0 8.1,47.1,0 8,47,0</coordinates></LinearRing>"

@@ -11,19 +11,16 @@ import sys
 import threading
 import time
 from dataclasses import replace
-from pathlib import Path
 from unittest.mock import patch
+
+from support.detectors import red_blob_detector
+from support.spoiled_search import SEED, SIZE_M, hits_on_the_figure, marked_site, spoiled, states_of_the_legs
+from support.station import chromium, signed_in_page
 
 from gcs_server.access.roles import CONSOLE
 from gcs_server.incidents.zones import NewZone
 from skysweep.demo.exercise import Settings, open_base, power_up
 from skysweep.simulator.site import ORIGIN_LAT
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
-from support.detectors import red_blob_detector
-from support.spoiled_search import SEED, SIZE_M, hits_on_the_figure, marked_site, spoiled, states_of_the_legs
-from support.station import chromium, signed_in_page
 
 SETTINGS = Settings(SEED, 0, False, math.inf, by_network=True, by_radio=False, model=None, report=None)
 MAP_M_PER_PX = 40_075_016 * math.cos(math.radians(ORIGIN_LAT)) / (512 * 2**18.5)

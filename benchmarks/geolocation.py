@@ -16,8 +16,7 @@ import numpy as np
 import rasterio
 import tomli
 from pyproj import Geod, Transformer
-
-from tests.support.outside_data import DATA
+from support.outside_data import DATA
 
 FLIGHTS = DATA / "flight"
 WGS84 = Geod(ellps="WGS84")

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import cv2
 import numpy as np
+from support.outside_data import DATA
 
 from fog_pipeline.haze import HazeGate, measure_haze
 from fog_pipeline.synthesis import DENSITIES, add_fog
 from sweep_core.formats.pictures.video_file import VideoFile, upright
-from tests.support.outside_data import DATA
 
 AERIAL = {
     "overhead": "people/overhead/images/test/*",

@@ -25,14 +25,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import cv2
-
-from edge_agent.live.doctor.verdict import comes_true
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.bundles import red_patch_bundle, red_patch_picture
 from support.postgres import own_server
 from support.station import running_station
 from support.streams import unused_port
+
+from edge_agent.live.doctor.verdict import comes_true
 
 ROOT = Path(__file__).resolve().parents[1]
 DOCKER = ROOT / "docker"

@@ -3,15 +3,11 @@
 import argparse
 import gc
 import itertools
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
 from support import flyovers
 from support.agents import agent_config, blob_agent, following, wait_for
 from support.station import running_station

@@ -2,17 +2,13 @@
 
 import argparse
 import statistics
-import sys
 from collections import Counter
-from pathlib import Path
+
+from support.mavlink_peers import VehicleBench, survey
 
 from skysweep.simulator.vehicle.firmware import FIRMWARES
 from sweep_core.link import missions
 from sweep_core.link.dialogue import VehicleError
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
-from support.mavlink_peers import VehicleBench, survey
 
 
 def main():

@@ -21,10 +21,10 @@ SIZES = "nsml"
 
 def make(folder):
     import onnx
+    from support.networks import untrained_network
 
     from harmonizer_training.export.bundling import export_bundle
     from harmonizer_training.export.variants import MAKERS
-    from tests.support.networks import untrained_network
 
     for size in SIZES:
         manifest = Manifest(name=f"yolov5{size}", threshold=0.99)

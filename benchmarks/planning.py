@@ -6,10 +6,10 @@ import time
 import numpy as np
 import shapely
 from shapely import affinity
+from support.plans import Map, area_with_holes
 
 from sweep_core.geo.terrain import Terrain
 from sweep_core.search.planning.planner import plan_search
-from tests.support.plans import Map, area_with_holes
 
 MAP = Map()
 

@@ -3,7 +3,6 @@
 import argparse
 import json
 import random
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,12 +12,11 @@ import numpy as np
 from sweep_core.search.pictures import pictures_of
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
 
-from support.deliveries import footprint, status  # noqa: E402
-from support.outside_data import DATA  # noqa: E402
-from support.radio_bench import RadioBench  # noqa: E402
-from support.sightings import RED, sighting  # noqa: E402
+from support.deliveries import footprint, status
+from support.outside_data import DATA
+from support.radio_bench import RadioBench
+from support.sightings import RED, sighting
 
 POOR = {"bytes_per_s": 500, "loss": 0.3, "delay_s": 0.3}
 SIGHTING_EVERY_S = 2

@@ -13,11 +13,11 @@ import torch
 from sahi.models.base import DetectionModel
 from sahi.predict import get_sliced_prediction
 from sahi.prediction import ObjectPrediction
+from support.yolo_exports import DecodedYolov5, stock_onnx
 
 from harmonizer_training.network import load_weights
 from harmonizer_training.network.blocks import fold_batch_norms
 from sweep_core.inference.backends.openvino import openvino
-from tests.support.yolo_exports import DecodedYolov5, stock_onnx
 
 SLICE_PX = 640
 OVERLAP = 0.2

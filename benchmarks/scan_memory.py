@@ -9,10 +9,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-
-from tests.support.cli import SKYSWEEP
-from tests.support.outside_data import DATA
-from tests.support.photos import write_dji_photo
+from support.cli import SKYSWEEP
+from support.outside_data import DATA
+from support.photos import write_dji_photo
 
 TERRAIN = DATA / "composite" / "terrain"
 

@@ -17,13 +17,11 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from support import flights, photos
 
 from benchmarks.geolocation import FLIGHTS
 from edge_agent.sources.recorded import Recording
 from sweep_core.formats.logs.reading import read_flight
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support import flights, photos
 
 
 def _write_large_pictures(folder: Path) -> None:

@@ -11,13 +11,13 @@ import tempfile
 from pathlib import Path
 
 import torch
+from support.accuracy import ap50
+from support.cli import skysweep
+from support.outside_data import DATA
 
 from harmonizer_training.export.bundling import export_bundle
 from harmonizer_training.network import Network
 from sweep_core.inference.bundle import Manifest
-from tests.support.accuracy import ap50
-from tests.support.cli import skysweep
-from tests.support.outside_data import DATA
 
 PEOPLE = DATA / "people"
 

@@ -7,7 +7,6 @@ the run and the database after 70%.
 import argparse
 import asyncio
 import json
-import sys
 import tempfile
 import threading
 import time
@@ -16,15 +15,12 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-
-from gcs_server.station import Station
-from gcs_server.web.worker import collect_garbage_less
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
 from support.crowd import Crowd, enrol, other_workers, stored_with_thumbnails
 from support.postgres import own_server
 from support.station import LAPTOP, chromium, running_station
+
+from gcs_server.station import Station
+from gcs_server.web.worker import collect_garbage_less
 
 RECOVERY_S = 10
 

@@ -4,7 +4,6 @@ import argparse
 import json
 import random
 import statistics
-import sys
 import tempfile
 import time
 from contextlib import ExitStack
@@ -12,6 +11,10 @@ from functools import partial
 from pathlib import Path
 
 from sqlalchemy import select
+from support.crowd import place_of, tracked_sighting
+from support.deliveries import textured_jpeg
+from support.postgres import own_server
+from support.station import StationApi
 
 from gcs_server.station import Station
 from gcs_server.storage import tables
@@ -20,13 +23,6 @@ from gcs_server.web.server import StationServer
 from sweep_core.records.delivery import Delivery
 from sweep_core.records.sighting import Picture, Position
 from sweep_core.search.merging import cell_of
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
-from support.crowd import place_of, tracked_sighting
-from support.deliveries import textured_jpeg
-from support.postgres import own_server
-from support.station import StationApi
 
 USUAL_SIGHTINGS = 10_000
 SIGHTINGS_A_HIT = 10

@@ -11,6 +11,7 @@ from collections import Counter
 
 import cv2
 import numpy as np
+from support.outside_data import DATA
 
 from edge_agent.pipeline.search import FrameSearch
 from edge_agent.pipeline.stream import StreamSearch
@@ -20,7 +21,6 @@ from sweep_core.inference.detector import Detector
 from sweep_core.inference.library import choose_bundle
 from sweep_core.records.base import derived_id
 from sweep_core.records.frame import Frame
-from tests.support.outside_data import DATA
 
 UNICAMP = DATA / "people" / "unicamp"
 WIDTH, HEIGHT, RATE_HZ = 1280, 720, 30

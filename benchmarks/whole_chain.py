@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 import tomli_w
 from sqlalchemy import select
+from support.cli import SKYSWEEP
+from support.networks import untrained_network
 
 from edge_agent.live.doctor.verdict import comes_true
 from gcs_server.station import Station
@@ -27,8 +29,6 @@ from harmonizer_training.pictures.files import read_image
 from sweep_core.inference.boxes import pairwise_iou
 from sweep_core.inference.bundle import Bundle
 from sweep_core.records.sighting import Sighting
-from tests.support.cli import SKYSWEEP
-from tests.support.networks import untrained_network
 
 SIDE_PX = 96
 COMPOSITES = 24

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,6 +15,11 @@ import av
 import cv2
 import numpy as np
 from rasterio.transform import Affine
+from support import flights
+from support.cli import skysweep
+from support.deliveries import picture
+from support.outside_data import DATA
+from support.sightings import sighting
 
 from benchmarks.fog_scenes import flight
 from benchmarks.geolocation import FLIGHTS
@@ -23,13 +27,6 @@ from benchmarks.sources import read_with_pymavlink, write_card, write_long_log
 from edge_agent.delivery.outbox import Outbox
 from gcs_server.station import Station
 from gcs_server.web.server import StationServer
-from tests.support.cli import skysweep
-from tests.support.outside_data import DATA
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support import flights
-from support.deliveries import picture
-from support.sightings import sighting
 
 WEIGHTS = DATA / "models" / "yolov5n-coco.safetensors"
 UNICAMP = DATA / "people" / "unicamp" / "images" / "test"
