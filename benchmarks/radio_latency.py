@@ -8,15 +8,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-
-from sweep_core.search.pictures import pictures_of
-
-ROOT = Path(__file__).resolve().parents[1]
-
 from support.deliveries import footprint, status
 from support.outside_data import DATA
 from support.radio_bench import RadioBench
 from support.sightings import RED, sighting
+
+from sweep_core.search.pictures import pictures_of
 
 POOR = {"bytes_per_s": 500, "loss": 0.3, "delay_s": 0.3}
 SIGHTING_EVERY_S = 2
