@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 from support import flyovers
-from support.agents import agent_config, blob_agent, following, wait_for
+from support.agents import agent_config, blob_agent, following
 from support.station import running_station
 from support.streams import MediaMtx, number_of
+from support.waiting import until
 
 from edge_agent.live.agent import Agent
 from edge_agent.live.cameras.shot import Shot
@@ -47,7 +48,7 @@ def frame_age(folder, options):
 
         agent.search = timed_search
         with following(agent):
-            wait_for(lambda: done)
+            until(lambda: done)
             time.sleep(WATCH_S)
             server.kill()
             time.sleep(OUTAGE_S)

@@ -1,1 +1,1 @@
-"""A regular package, so that no installed package of the same name hides it from the benchmarks."""
+"""A regular package, so that no installed package of the same name hides it."""

@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 from lxml import etree
 from playwright.sync_api import expect
-from support.agents import wait_for
 from support.detectors import red_blob_detector
 from support.photos import write_dji_photo
 from support.sightings import footprint_of, keyframe, sighting
 from support.station import chromium, signed_in_page
+from support.waiting import until
 
 from edge_agent.scan import searching
 from edge_agent.scan.progress import ScanProgress
@@ -137,4 +137,4 @@ def test_with_no_internet_and_no_map_file_pins_and_track_are_drawn(tmp_path):
                 colours = (0xE8, 0x70, 0x0A), (0x3F, 0xD0, 0xFA)
                 return all((np.abs(shown - np.array(rgb)).max(axis=2) < 30).sum() > 20 for rgb in colours)
 
-            wait_for(shows_pin_and_track)
+            until(shows_pin_and_track)

@@ -9,7 +9,6 @@ from support.streams import unused_port
 
 from edge_agent.live.agent import Agent
 from edge_agent.live.config import AgentConfig
-from edge_agent.live.doctor.verdict import comes_true
 from edge_agent.live.following import follow_camera
 
 CREDENTIALS = {"aircraft_id": "a1" * 8, "token": "secret-token", "link_key": "5c" * 32}
@@ -54,7 +53,3 @@ def aboard(agent, kind):
 
 def alerts(agent, subject):
     return [alert for alert in agent.status().alerts if alert.startswith(subject)]
-
-
-def wait_for(condition):
-    assert comes_true(condition, patience_s=90), "it never came true"

@@ -10,9 +10,9 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from support.agents import wait_for
 from support.deliveries import INCIDENT, MemoryStation, credentials, footprint, keyframe, picture, status
 from support.sightings import sighting
+from support.waiting import until
 
 from edge_agent.delivery.client import StationUnreachable
 from edge_agent.delivery.http import HttpSender
@@ -108,9 +108,9 @@ def test_a_position_does_not_wait_behind_a_stalled_keyframe_nor_does_closing(out
         with HttpSender(outbox, credentials(url=station.url)) as sender:
             sender.start()
             outbox.add(keyframes=[keyframe()])
-            wait_for(uploading.is_set)
+            until(uploading.is_set)
             outbox.add([sighting()])
-            wait_for(lambda: outbox.backlog() == Backlog(keyframes=1))
+            until(lambda: outbox.backlog() == Backlog(keyframes=1))
         released.set()
     assert len(station.sightings) == 1
 
@@ -123,7 +123,7 @@ def test_it_keeps_trying_through_a_failing_station(outbox):
         HttpSender(outbox, credentials(url=station.url)) as sender,
     ):
         sender.start()
-        wait_for(lambda: not outbox.backlog())
+        until(lambda: not outbox.backlog())
         assert len(station.sightings) == 1 and sender.problem is None
 
 

@@ -13,13 +13,14 @@ import numpy as np
 import pytest
 import shapely
 from support import flights, flyovers
-from support.agents import aboard, agent_config, alerts, blob_agent, following, wait_for
+from support.agents import aboard, agent_config, alerts, blob_agent, following
 from support.cli import SKYSWEEP, skysweep
 from support.flights import write_video
 from support.flyovers import START, Person, error_m, picture
 from support.photos import write_dji_photo, write_photo
 from support.station import running_station
 from support.streams import unused_port
+from support.waiting import until
 
 from edge_agent.live.cameras.feed import CameraFeed
 from edge_agent.live.cameras.shot import Shot
@@ -53,7 +54,7 @@ class Flight:
         if self.sends_positions:
             self.link.send(mavlink.MAVLink_global_position_int_message(stamp, *place, 0, 0, 0, 0))
         self.link.send(mavlink.MAVLink_attitude_message(stamp, 0, 0, 0, 0, 0, 0))
-        wait_for(lambda: self.agent.telemetry.received["ATTITUDE"] >= self.ticks)
+        until(lambda: self.agent.telemetry.received["ATTITUDE"] >= self.ticks)
         return Shot(
             lambda north_m=SPEED_M_S * (self.now_s - DELAY_S): picture(0, north_m, people), self.now_s
         )
@@ -72,7 +73,7 @@ def flying(folder, source="simulator", **tables):
         autopilot = {"url": f"udpout:127.0.0.1:{link.port}", "link_delay_s": 0, "radio": False}
         config = agent_config(folder, source, {"mount": {"delay_s": DELAY_S}}, autopilot=autopilot, **tables)
         with blob_agent(config, clock=lambda: flight.now_s) as flight.agent:
-            wait_for(heard.is_set)
+            until(heard.is_set)
             for _ in range(3):
                 flight.tick()
             yield flight
@@ -192,7 +193,7 @@ def test_keyframes_cover_the_ground_while_the_detector_is_stuck(tmp_path, monkey
             released.set()
 
         with fed(agent, shots()):
-            wait_for(lambda: agent.status().frames_dropped >= 10)
+            until(lambda: agent.status().frames_dropped >= 10)
         assert_keyframes_cover(agent, -10, 70)
 
 
@@ -241,12 +242,12 @@ def test_a_failure_of_the_detector_is_an_alert_claims_no_ground_and_is_tried_aga
         def shots():
             agent.backend.run = lambda _: math.sqrt(-1)
             yield flight.tick([Person(0, 5)])
-            wait_for(lambda: alerts(agent, "Search: failed"))
+            until(lambda: alerts(agent, "Search: failed"))
             agent.backend.run = run
             yield flight.tick([Person(0, 5)])
 
         with fed(agent, shots()):
-            wait_for(lambda: aboard(agent, "sighting"))
+            until(lambda: aboard(agent, "sighting"))
         assert len(aboard(agent, "footprint")) == 1
 
 
@@ -264,13 +265,13 @@ def test_a_watched_folder_searches_each_photo_once_and_names_a_bad_one(tmp_path)
     config = agent_config(tmp_path, folder)
     with blob_agent(config) as agent, following(agent):
         (folder / "later.jpg").write_bytes(later[: len(later) // 2])
-        wait_for(lambda: alerts(agent, "Photo: later.jpg was not searched"))
+        until(lambda: alerts(agent, "Photo: later.jpg was not searched"))
         (folder / "later.jpg").write_bytes(later)
-        wait_for(lambda: len(aboard(agent, "keyframe")) == 2)
+        until(lambda: len(aboard(agent, "keyframe")) == 2)
         assert sorted(round(each.position.lat, 2) for each in aboard(agent, "sighting")) == [47, 47.01]
     with blob_agent(config) as agent, following(agent):
         write_dji_photo(folder / "last.jpg", scene, lat=47.02, height_above_takeoff_m=32)
-        wait_for(lambda: len(aboard(agent, "keyframe")) == 3)
+        until(lambda: len(aboard(agent, "keyframe")) == 3)
         assert len(agent.backend.shapes) == 1
 
 
@@ -280,9 +281,9 @@ def test_a_photo_that_the_detector_failed_on_is_searched_once_it_recovers(tmp_pa
     with blob_agent(agent_config(tmp_path, tmp_path / "photos")) as agent:
         run, agent.backend.run = agent.backend.run, lambda _: math.sqrt(-1)
         with following(agent):
-            wait_for(lambda: alerts(agent, "Photo: a.jpg was not searched"))
+            until(lambda: alerts(agent, "Photo: a.jpg was not searched"))
             agent.backend.run = run
-            wait_for(lambda: aboard(agent, "sighting"))
+            until(lambda: aboard(agent, "sighting"))
 
 
 def test_a_photo_with_no_tags_is_placed_by_the_autopilot_at_the_time_it_was_saved(tmp_path, monkeypatch):
@@ -331,7 +332,7 @@ def test_the_command_plays_a_video_to_a_station_and_stops_cleanly_on_a_signal(tm
             [*SKYSWEEP, "edge", "--config", config, *watched], stderr=subprocess.PIPE, text=True
         ) as agent:
             try:
-                wait_for(lambda: "Camera: no picture" in str(station.call("GET", "/aircraft")))
+                until(lambda: "Camera: no picture" in str(station.call("GET", "/aircraft")))
                 health = station.new_client().get(f"http://127.0.0.1:{port}/health").json()
                 assert (health["status"], health["searching"]) == ("degraded", False)
                 agent.send_signal(signal.SIGTERM)

@@ -8,10 +8,11 @@ import cv2
 import pytest
 import tomli_w
 from sqlalchemy import select
-from support.agents import alerts, following, wait_for
+from support.agents import alerts, following
 from support.bundles import red_patch_bundle, red_patch_picture
 from support.cli import skysweep
 from support.station import running_station
+from support.waiting import until
 
 from edge_agent.live.agent import Agent
 from edge_agent.live.config import load_config
@@ -78,7 +79,7 @@ class Aircraft:
 
     def outcome(self, card=None, **options):
         self.order(card, **options)
-        wait_for(lambda: self.row.order.step in FINAL_STEPS)
+        until(lambda: self.row.order.step in FINAL_STEPS)
         return self.row.order.step, self.row.order.detail
 
     def detecting_with(self):
@@ -91,7 +92,7 @@ class Aircraft:
                 records = session.scalars(select(tables.Sighting.record)).all()
             return [Sighting.model_validate_json(one) for one in records if f"photo-{number}.png" in one]
 
-        wait_for(stored)
+        until(stored)
         return stored()[0].model
 
     def log(self):
@@ -214,7 +215,7 @@ def test_nothing_is_fetched_or_switched_while_armed_or_unheard_unless_told(aircr
                     autopilot.send(mavlink.MAVLink_heartbeat_message(2, 3, 128 * armed, 0, 4, 3))
                 return aircraft.row.order.step == step and detail in aircraft.row.order.detail
 
-            wait_for(reached)
+            until(reached)
 
         with aircraft.running():
             aircraft.order(card := aircraft.upload("new"))
@@ -247,8 +248,8 @@ def test_a_trial_that_has_passed_does_not_switch_if_meanwhile(aircraft, monkeypa
     monkeypatch.setattr(updater, "try_apart", passes)
     with aircraft.running():
         aircraft.order(aircraft.upload("new"))
-        wait_for(tried.is_set)
-        wait_for(lambda: aircraft.row.order.detail in ("the aircraft is armed", "it was running already"))
+        until(tried.is_set)
+        until(lambda: aircraft.row.order.detail in ("the aircraft is armed", "it was running already"))
         assert aircraft.detecting_with() == aircraft.own.label
 
 
@@ -263,7 +264,7 @@ def test_rollbacks_step_back_through_the_good_models_and_an_edited_config_wins(a
     aircraft.configure(search={"model": "edited", "backend": "onnxruntime"})
     with aircraft.running():
         assert aircraft.detecting_with() == edited.label
-        wait_for(lambda: aircraft.row.running.label == edited.label)
+        until(lambda: aircraft.row.running.label == edited.label)
 
 
 @pytest.mark.parametrize(
@@ -275,7 +276,7 @@ def test_the_agent_goes_back_by_itself_when_its_model(aircraft, untried, monkeyp
     good, failing = aircraft.upload("good"), aircraft.upload("failing")
 
     def assert_went_back(agent, cause):
-        wait_for(lambda: aircraft.row.order.step == "abandoned" and aircraft.row.running.id == good.id)
+        until(lambda: aircraft.row.order.step == "abandoned" and aircraft.row.running.id == good.id)
         assert failing.label in aircraft.log()[0] and cause in aircraft.log()[0]
         assert cause in alerts(agent, "Model")[0]
         assert aircraft.detecting_with() == good.label
@@ -366,7 +367,7 @@ def test_killed_at_each_step_of_an_update_the_agent_comes_back_detecting_and_fin
             with aircraft.station.models.file(card.id, "model.onnx").open("r+b") as served:
                 served.write(bytes(arrived))
     with aircraft.running():
-        wait_for(lambda: aircraft.row.order.step == "running")
+        until(lambda: aircraft.row.order.step == "running")
         assert aircraft.detecting_with() == card.label
 
 
@@ -386,5 +387,5 @@ def test_rubbish_from_a_power_cut_is_fetched_again_and_a_model_that_keeps_killin
         trying=order_id, deaths=updater.MOST_DEATHS
     )
     with aircraft.running():
-        wait_for(lambda: "died 3 times" in aircraft.row.order.detail)
+        until(lambda: "died 3 times" in aircraft.row.order.detail)
         assert aircraft.detecting_with() == card.label

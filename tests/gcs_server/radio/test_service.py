@@ -5,10 +5,10 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from support.agents import wait_for
 from support.deliveries import picture
 from support.mavlink_peers import HOME
 from support.sightings import RED, sighting
+from support.waiting import until
 
 from edge_agent.delivery.http import HttpSender
 from edge_agent.delivery.outbox import Outbox
@@ -61,7 +61,7 @@ def test_neighbours_come_by_radio_as_two_hits_and_http_then_completes_them(
         RadioService(f"udpout:127.0.0.1:{autopilot.radio_port}", station.fleet.link_key, station.ingest),
     ):
         outbox.add(seen, [picture(seen[0])])
-        wait_for(is_radioed(outbox))
+        until(is_radioed(outbox))
         assert radio.connected and radio.problem is None
         assert len(station.hits.ranked(incident_id)) == 2 and abridged() == [True] * 3
         with (
@@ -98,11 +98,11 @@ def test_hits_pass_through_mavproxy_unchanged_beside_the_pilots_ground_station(
         agent.subscribe(at_aircraft.append)
         service.link.subscribe(arrived.append, "TUNNEL")
         pilot.subscribe(lambda message: told.append(message.text), "STATUSTEXT")
-        wait_for(lambda: arrived and outbox.incident_id)
+        until(lambda: arrived and outbox.incident_id)
         arrived.clear()
         outbox.add([seen := sighting(120, 80, score=0.87)], [picture(seen)])
-        wait_for(is_radioed(outbox))
-        wait_for(lambda: any(text.startswith("Person? 87% 46.50072,8.00156") for text in told))
+        until(is_radioed(outbox))
+        until(lambda: any(text.startswith("Person? 87% 46.50072,8.00156") for text in told))
 
     [hit] = station.hits.ranked(incident_id)
     assert (hit.lat, hit.lon, hit.score) == pytest.approx(

@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 from lxml import html
-from support.agents import wait_for
 from support.sightings import footprint_of, keyframe, pictures, sighting, square
+from support.waiting import until
 
 from gcs_server.access.roles import CONSOLE
 from gcs_server.errors import Conflict
@@ -131,7 +131,7 @@ def test_a_download_that_is_broken_off_gives_its_database_connection_back(statio
     try:
         with api.client.stream("GET", f"/incidents/{incident_id}/archive") as download:
             assert next(download.iter_raw())
-        wait_for(lambda: not station.database.kind.reading.pool.checkedout())
+        until(lambda: not station.database.kind.reading.pool.checkedout())
     finally:
         gc.enable()
 

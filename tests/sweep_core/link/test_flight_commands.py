@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from support.agents import wait_for
 from support.mavlink_peers import HOME, VehicleBench, survey
+from support.waiting import until
 
 from skysweep.simulator.autopilot import Autopilot
 from skysweep.simulator.udp import UdpAutopilot
@@ -179,10 +179,10 @@ def test_return_cancels_an_order_that_is_still_being_repeated():
     link.beat(1, 1, mavlink.MAV_TYPE_QUADROTOR, 3, mode=17)
     with ThreadPoolExecutor() as pool:
         resuming = pool.submit(vehicle.resume)
-        wait_for(lambda: link.sent)
+        until(lambda: link.sent)
         returning = pool.submit(vehicle.return_home)
         with pytest.raises(VehicleError, match="a later order"):
             resuming.result()
-        wait_for(lambda: link.sent[-1].command == mavlink.MAV_CMD_NAV_RETURN_TO_LAUNCH)
+        until(lambda: link.sent[-1].command == mavlink.MAV_CMD_NAV_RETURN_TO_LAUNCH)
         link.beat(1, 1, mavlink.MAV_TYPE_QUADROTOR, 3, mode=6)
         returning.result()

@@ -2,8 +2,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
-from support.agents import wait_for
 from support.mavlink_peers import HOME, VehicleBench, survey
+from support.waiting import until
 
 from sweep_core.link import missions
 from sweep_core.link.codec import STATION, Codec, Identity, mavlink
@@ -145,7 +145,7 @@ def test_upload_and_download_work_against_mavsdks_vehicle():
         home_count = vehicle.wait_until_heard(60).is_ardupilot
         vehicle.upload_mission(items)
         downloaded = vehicle.download_mission()
-        wait_for(lambda: plans)
+        until(lambda: plans)
     expected = [(item.command, round(item.lat * 1e7), round(item.lon * 1e7)) for item in items]
     assert [(item.command, item.x, item.y) for item in plans[-1][home_count:]] == expected
     assert [(item.command, round(item.lat * 1e7), round(item.lon * 1e7)) for item in downloaded] == expected

@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
-from support.agents import wait_for
+from support.waiting import until
 
 from sweep_core.errors import InputError
 from sweep_core.link.address import parse_address
@@ -85,12 +85,12 @@ def test_a_link_comes_back_by_itself_when_its_peer_restarts(protocol):
         with MavlinkLink(f"{protocol}in:127.0.0.1:0", STATION) as first:
             port, at_first = first.port, listen(first, "HEARTBEAT")
             client = stack.enter_context(MavlinkLink(f"{protocol}out:127.0.0.1:{port}", companion(7)))
-            wait_for(lambda: at_first)
+            until(lambda: at_first)
         assert (at_first[0].get_srcSystem(), at_first[0].get_srcComponent(), at_first[0].type) == (7, 191, 18)
         client.subscribe(lambda _: 1 / 0)
         at_client = listen(client, "STATUSTEXT")
         with MavlinkLink(f"{protocol}in:127.0.0.1:{port}", STATION) as second:
-            wait_for(lambda: second.send(text("again")) and at_client)
+            until(lambda: second.send(text("again")) and at_client)
             assert client.problem is None
 
 
@@ -102,10 +102,10 @@ def test_a_listening_port_sends_an_addressed_message_only_towards_its_target():
             stack.enter_context(MavlinkLink(f"udpout:127.0.0.1:{server.port}", companion(n))) for n in (1, 2)
         ]
         heard = [listen(link) for link in links]
-        wait_for(lambda: len({message.get_srcSystem() for message in at_server}) == 2)
+        until(lambda: len({message.get_srcSystem() for message in at_server}) == 2)
         server.send(mavlink.MAVLink_mission_request_list_message(2, 1))
         server.send(text("all"))
-        wait_for(lambda: all(one and one[-1].get_type() == "STATUSTEXT" for one in heard))
+        until(lambda: all(one and one[-1].get_type() == "STATUSTEXT" for one in heard))
         assert [len(one) for one in heard] == [1, 2]
 
 
@@ -127,7 +127,7 @@ def test_a_serial_radio_may_be_plugged_in_late_pulled_out_and_plugged_in_again(t
             device.symlink_to(os.ttyname(near))
             assert Codec(STATION).decode(os.read(far, 100))[0].get_type() == "HEARTBEAT"
             os.write(far, Codec(companion(1)).encode(text("hello")))
-            wait_for(lambda count=count: len(heard) == count)
+            until(lambda count=count: len(heard) == count)
             device.unlink()
             os.close(far), os.close(near)
-            wait_for(lambda: link.problem)
+            until(lambda: link.problem)
