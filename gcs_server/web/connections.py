@@ -71,9 +71,8 @@ class GuardedConnection(HttpToolsProtocol):
 
     def _make_room(self) -> None:
         """At the cost of the address that holds the most, beginning with those that ask for nothing."""
-        others: dict[Any, str] = {
-            one: one.client[0] if one.client else "" for one in self.connections if one is not self
-        }
+        everyone: list[Any] = list(self.connections)
+        others = {one: one.client[0] if one.client else "" for one in everyone if one is not self}
         dropped = min(greediest(others), key=lambda one: (one.cycle is not None, one._opened_s))
         self.connections.discard(dropped)
         dropped.transport.abort()

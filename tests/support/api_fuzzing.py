@@ -127,7 +127,7 @@ def fuzz(station, incident_id, aircraft, api, examples, seed=0):
         route, extra = case.operation.label, {}
         if chance.random() < REAL_CALLS:
             make_real([case.path_parameters, case.query, case.body])
-        if "follow_s" in (case.query or ()) and chance.random() < 0.95:
+        if "follow_s" in (case.query or ()) and chance.random() < 0.98:
             case.query["follow_s"] = 0.01  # The feed would really go on for as long as it is asked to.
         if route.startswith("POST") and (file := files.get(route.rpartition("/")[2])):
             if case.query and chance.random() < REAL_VALUES:
