@@ -95,7 +95,9 @@ class HitDetail(Schema):
 _ROWS = TypeAdapter(list[HitRow])
 _NAMES = tuple(HitRow.model_fields)
 _COLUMNS = select(*(Hit.__table__.c[name] for name in _NAMES))
-_CHANGED = _COLUMNS.where(Hit.incident_id == bindparam("incident_id"), Hit.change > bindparam("since"))
+_CHANGED = _COLUMNS.where(Hit.incident_id == bindparam("incident_id"), Hit.change > bindparam("since")).limit(
+    bindparam("limit")
+)
 
 
 @dataclass(frozen=True)
@@ -157,8 +159,8 @@ def hit_rows(session: Reading, *conditions: ColumnElement[bool], limit: int | No
     return _ranked(session.rows(query))
 
 
-def changed_hit_rows(session: Reading, incident_id: str, since: int) -> list[HitRow]:
-    return _ranked(session.rows(_CHANGED, incident_id=incident_id, since=since))
+def changed_hit_rows(session: Reading, incident_id: str, since: int, limit: int) -> list[HitRow]:
+    return _ranked(session.rows(_CHANGED, incident_id=incident_id, since=since, limit=limit))
 
 
 def _ranked(found: Sequence[Sequence[object]]) -> list[HitRow]:

@@ -24,6 +24,8 @@ from sweep_core.records.footprint import Footprint
 
 FOOTPRINTS_A_PAGE = 2000
 FIRST_HITS = 1000
+MOST_CHANGED = 3000
+"""A page that has missed more starts again, in pages: one huge answer might never reach it."""
 LAG_S = 0.5
 _WHOLE_LISTS = ("incidents", "teams", "aircraft", "viewers", "maps", "alarms")
 _INCIDENT = select(
@@ -122,11 +124,10 @@ class Feed:
                     teams=[TeamRow.model_validate(team)],
                 )
             # A page that is ahead of the station, or behind its restoring, has seen another history.
-            complete = not self._first_change <= since <= change
-            if complete:
+            continues = self._first_change <= since <= change
+            hits = changed_hit_rows(session, incident_id, since, MOST_CHANGED + 1) if continues else []
+            if complete := not continues or len(hits) > MOST_CHANGED:
                 hits = hit_rows(session, Hit.incident_id == incident_id, shown, limit=FIRST_HITS)
-            else:
-                hits = changed_hit_rows(session, incident_id, since)
             around = self._around(session, incident_id, last_log_id, may_lag and not complete)
             return Changes(
                 change=change,

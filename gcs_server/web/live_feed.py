@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,11 +19,14 @@ PACE_S = 0.1
 UNPROMPTED_S = 1.0
 """Viewers and alarms change with no commit, and a command that writes to SQLite sends no signal."""
 LINGER_S = 10
+FRESH_S = 3
+"""An older reading means a database that hangs, which a page must not take for a quiet one."""
+LINKS_KEPT = 100
 
 
 @dataclass(eq=False)
 class _Reading:
-    """One link of a chain, which lasts as long as some page has yet to be sent it."""
+    """One link of a chain, along which each page moves at its own speed."""
 
     since: int
     changes: Changes
@@ -30,7 +34,7 @@ class _Reading:
     """What is new since the link before."""
     following: "_Reading | None" = None
     passed: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set once `following` is, or will never be."""
+    """Set once there is a later reading, or never will be."""
 
 
 class LiveFeed:
@@ -93,6 +97,7 @@ class _Watch:
     def __init__(self, feed: Feed, incident_id: str) -> None:
         self._feed, self._incident_id = feed, incident_id
         self._latest: _Reading | None = None
+        self._passed: deque[_Reading] = deque()
         self._asked_s = time.monotonic()
         self._begun, self._committed = asyncio.Event(), asyncio.Event()
         self.task = asyncio.create_task(self._follow())
@@ -102,12 +107,16 @@ class _Watch:
         """None where the incident cannot be read."""
         self._asked_s = time.monotonic()
         await self._begun.wait()
-        return self._latest
+        is_fresh = self._latest and (now() - self._latest.changes.time).total_seconds() < FRESH_S
+        return self._latest if is_fresh else None
 
     def _advance(self, reading: _Reading | None) -> None:
         if self._latest:
             self._latest.following = reading
             self._latest.passed.set()
+            self._passed.append(self._latest)
+            if len(self._passed) > LINKS_KEPT:  # A page that has stalled there would hold all the rest.
+                self._passed.popleft().following = None
         self._latest = reading
         self._begun.set()
 
@@ -125,7 +134,7 @@ class _Watch:
                     self._committed.clear()
                     next_s = loop.time() + PACE_S
                     reading = await run_in_threadpool(self._read)
-                    if reading.changes.complete:  # The database has gone back in time.
+                    if reading.changes.complete:  # Each page must start again.
                         return
                     self._advance(reading)
                     await asyncio.sleep(next_s - loop.time())

@@ -1,5 +1,7 @@
 """The page among more hits than its first answer holds, and what its map then really draws."""
 
+import re
+
 import cv2
 import numpy as np
 import pytest
@@ -43,6 +45,14 @@ def test_every_hit_arrives_though_the_first_answer_holds_only_the_best(page, api
     held[-1].fulfill(response=stale)
     page.get_by_role("button", name="299 All").wait_for()
     expect(page.locator(".new-hits")).not_to_contain_text("new hits")
+
+
+def test_a_hit_that_has_moved_never_shows_its_old_coordinates(page, deliver):
+    page.get_by_text("32T MS").wait_for()
+    page.route(re.compile(r"/hits/\w+$"), lambda _: None)
+    moved = deliver(sighting(3, score=0.95))[0]
+    page.get_by_text(f"{moved.lat:.6f}, {moved.lon:.6f}").wait_for()
+    assert (moved.sightings, page.get_by_text("32T MS").count()) == (2, 0)
 
 
 def test_the_map_paints_ground_as_it_is_seen_and_hides_no_person_among_dots(page, api, deliver):

@@ -43,6 +43,15 @@ def test_a_page_from_another_history_starts_again_with_the_best_hits(api, incide
     assert api.client.get(f"/incidents/{'0' * 16}/changes", params={"follow_s": 5}).status_code == 404
 
 
+def test_a_page_that_has_missed_too_much_starts_again(station, incident_id, deliver, monkeypatch):
+    monkeypatch.setattr(feed, "MOST_CHANGED", 2)
+    since = station.database.latest_change()
+    deliver(sighting(0), sighting(100))
+    assert not station.feed.changes(incident_id, since, CONSOLE).complete
+    deliver(sighting(200))
+    assert station.feed.changes(incident_id, since, CONSOLE).complete
+
+
 def test_a_team_is_told_of_its_own_hits_alone(station, incident_id, api, deliver):
     own, _ = deliver(sighting(0, score=0.9), sighting(100))
     team = station.dispatch.add_team(incident_id, "One", CONSOLE)

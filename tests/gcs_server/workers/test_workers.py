@@ -50,6 +50,7 @@ def pause_order(incident_id):
 def test_a_page_on_one_worker_sees_what_happens_on_another(station, incident_id, api, deliver, monkeypatch):
     # With these, only a signal through the database can bring the news.
     monkeypatch.setattr(live_feed, "UNPROMPTED_S", 1000)
+    monkeypatch.setattr(live_feed, "FRESH_S", 1000)
     monkeypatch.setattr(remembered, "LIFE_S", 1000)
     path = f"/incidents/{incident_id}/changes"
     with second_worker(station, api.url) as other:

@@ -15,7 +15,7 @@ export const api = createClient<paths>({ headers: PAGE_HEADERS });
 export class Refusal extends Error {
   constructor(
     readonly status: number,
-    message: string,
+    message = `error ${status}`,
   ) {
     super(message);
   }
@@ -30,7 +30,7 @@ export async function answer<T>(
 ): Promise<T> {
   const { data, error, response } = await call;
   if (response.ok) return data as T;
-  throw new Refusal(response.status, (error as { detail?: string })?.detail ?? `error ${response.status}`);
+  throw new Refusal(response.status, (error as { detail?: string })?.detail);
 }
 
 export const forHit = (hit_id: string) => ({ params: { path: { hit_id } } });

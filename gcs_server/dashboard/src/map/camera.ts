@@ -9,10 +9,12 @@ import { focus } from "../state/navigation";
 import { shownPlan } from "../state/planning";
 import { fitting } from "./controls";
 import { SETTLE_MS, type PacedMap } from "./pacing";
+import { turnsTo } from "./world";
 
 function extent() {
   let [west, south, east, north] = [Infinity, Infinity, -Infinity, -Infinity];
   function include(lon: number, lat: number) {
+    if (west <= east) lon += turnsTo(west, lon);
     ((west = Math.min(west, lon)), (east = Math.max(east, lon)));
     ((south = Math.min(south, lat)), (north = Math.max(north, lat)));
   }
@@ -24,14 +26,17 @@ function extent() {
   return west <= east ? new LngLatBounds([west, south, east, north]) : null;
 }
 
+function isOnShow(map: PacedMap, lon: number, lat: number) {
+  const { x, y } = map.project([lon + turnsTo(map.getCenter().lng, lon), lat]);
+  return x >= 0 && y >= 0 && x < map.getContainer().clientWidth && y < map.getContainer().clientHeight;
+}
+
 export function keepCamera(map: PacedMap) {
   let fitted = false;
   function fit(force: boolean) {
     const bounds = fitting.peek() && map.getContainer().clientWidth && extent();
-    const shown = map.getBounds();
     if (!bounds) return;
-    if (fitted && !force && shown.contains(bounds.getSouthWest()) && shown.contains(bounds.getNorthEast()))
-      return;
+    if (fitted && !force && bounds.toArray().every(([lon, lat]) => isOnShow(map, lon, lat))) return;
     const animate = fitted && map.drawsSmoothly();
     map.fitBounds(bounds, { padding: 28, maxZoom: 18.5, animate, duration: 600, linear: true });
     fitted = true;
@@ -48,8 +53,7 @@ export function keepCamera(map: PacedMap) {
     clearTimeout(timer);
     if (!place) return;
     timer = setTimeout(() => {
-      const onShow = map.getContainer().clientWidth && map.getBounds().contains([place.lon, place.lat]);
-      if (onShow && map.getZoom() >= 16) return;
+      if (isOnShow(map, place.lon, place.lat) && map.getZoom() >= 16) return;
       fitting.value = false;
       map.jumpTo({ center: [place.lon, place.lat], zoom: Math.max(map.getZoom(), 17.5) });
     }, SETTLE_MS);

@@ -3,6 +3,7 @@ import type { Feature, Geometry, Position } from "geojson";
 import type { LngLatBounds } from "maplibre-gl";
 import type { Shapes } from "../api/client";
 import type { Footprint } from "../state/coverage";
+import { turnsTo } from "./world";
 
 const GAP_BETWEEN_FLIGHTS_MS = 120_000;
 /** About a metre. */
@@ -18,7 +19,8 @@ export const polygon = (outline: Position[], properties = {}) =>
 export const line = (coordinates: Position[]) => feature({ type: "LineString", coordinates });
 
 /** Without the points that lie straight on from those before, which on a search lane is nearly all. */
-function bendsOf(path: Position[]) {
+function bendsOf(places: Position[]) {
+  const path = places.map(([lon, lat]) => [lon + turnsTo(places[0][0], lon), lat]);
   const bends = [path[0]];
   let [east, north, reached] = [0, 0, 0];
   for (let index = 1; index < path.length; index++) {

@@ -7,7 +7,7 @@ import { hiddenLayers } from "./controls";
 import { feature } from "./features";
 import type { PacedMap } from "./pacing";
 import { PINS, PINS_FROM_ZOOM } from "./style";
-import { worldX, worldY } from "./world";
+import { turnsTo, worldX, worldY } from "./world";
 
 const METRES_A_PIXEL_AT_ZOOM_20 = 40_075_017 / 512 / 2 ** 20;
 /** A dot's radius, so that one that is left out would have been mostly under another. */
@@ -35,8 +35,7 @@ function pinsInView(map: PacedMap) {
   const taken = { waiting: new Set<number>(), not_person: new Set<number>() };
   return hits.peek().filter((hit): hit is Hit & Point => {
     if (!located(hit) || Math.abs(hit.lat - lat) > high) return false;
-    const apart = Math.abs(hit.lon - lon) % 360;
-    if (Math.min(apart, 360 - apart) > wide) return false;
+    if (Math.abs(hit.lon + turnsTo(lon, hit.lon) - lon) > wide) return false;
     const { tone } = stateOf(hit);
     if (tone === "not_person" && !showsDismissed) return false;
     if (!areDots || (tone !== "waiting" && tone !== "not_person")) return true;

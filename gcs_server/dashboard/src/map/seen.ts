@@ -1,11 +1,12 @@
 // Footprints are painted on tiles as they come. Drawn as shapes, a day's would cost more with every frame.
+import { signal } from "@preact/signals";
 import { addProtocol } from "maplibre-gl";
 import { footprints, type Footprint } from "../state/coverage";
 import { pause } from "../state/pause";
 import { dark } from "../state/preferences";
 import type { PacedMap } from "./pacing";
 import { backdrop, hazeDots, PAINTED, PAINTED_PROTOCOL, type PaintedName } from "./style";
-import { worldX, worldY } from "./world";
+import { turnsTo, worldX, worldY } from "./world";
 
 type Pen = OffscreenCanvasRenderingContext2D;
 type Tile = { of: readonly Footprint[]; dark: boolean; painted: number; pen?: Pen };
@@ -47,12 +48,13 @@ function paintSome(tile: Tile, name: PaintedName, across: number, x: number, y: 
   );
   for (let room = AT_A_TIME; room && tile.painted < tile.of.length;) {
     const one = tile.of[tile.painted++];
-    if (one.west > east || one.east < west || one.south > north || one.north < south) continue;
+    const turn = turnsTo((west + east) / 2, one.west);
+    if (one.west + turn > east || one.east + turn < west || one.south > north || one.north < south) continue;
     if (!BRUSHES[name].takes(one)) continue;
     const pen = (tile.pen ??= newPen(name));
     pen.beginPath();
     for (const [lon, lat] of one.outline)
-      pen.lineTo((worldX(lon) * across - x) * SIDE_PX, (worldY(lat) * across - y) * SIDE_PX);
+      pen.lineTo((worldX(lon + turn) * across - x) * SIDE_PX, (worldY(lat) * across - y) * SIDE_PX);
     pen.closePath();
     pen[name === "footprints" ? "stroke" : "fill"]();
     room--;
@@ -70,10 +72,13 @@ function newPen(name: PaintedName) {
 
 /** `setEmpty` is told of each source whether it has anything to show. */
 export function keepSeen(map: PacedMap, setEmpty: (name: PaintedName, empty: boolean) => void) {
-  map.follow([footprints, dark], () => {
+  const retries = signal(0);
+  map.follow([footprints, dark, retries], () => {
     for (const name of PAINTED) {
       setEmpty(name, !footprints.peek().all.some(BRUSHES[name].takes));
-      map.refreshTiles(name);
+      // They queue behind other pictures, and would pile up there.
+      if (map.isSourceLoaded(name)) map.refreshTiles(name);
+      else retries.value++;
     }
   });
 }

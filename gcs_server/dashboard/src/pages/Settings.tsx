@@ -13,7 +13,7 @@ const ROLES: Record<Shapes["NewInvitation"]["role"], string> = {
   responder: "Responder: reviews and dispatches",
   viewer: "Viewer: only looks",
   operator: "Operator: also aircraft, incidents and maps",
-  engineer: "Engineer: looks, and takes archives",
+  engineer: "Engineer: deploys models, and takes archives",
   admin: "Admin: everything",
 };
 

@@ -48,7 +48,7 @@ export function ImportButton<T>({
   async function send([file]: File[]) {
     setSent(0);
     await attempt(async () =>
-      onDone(await sendFile<T>(path, file.name.slice(0, 80), file, (bytes) => setSent(bytes / file.size))),
+      onDone(await sendFile<T>(path, file.name.slice(-80), file, (bytes) => setSent(bytes / file.size))),
     );
     setSent(undefined);
   }

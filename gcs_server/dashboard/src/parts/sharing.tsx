@@ -1,10 +1,10 @@
 // Getting text off the page: the clipboard, a file, a QR code.
 import { Copy } from "lucide-preact";
 import { encode } from "uqr";
-import type { Shapes } from "../api/client";
+import { located, type Hit, type Shapes } from "../api/client";
 import { tell } from "../state/notices";
 import { session } from "../state/session";
-import { clock } from "../words";
+import { clock, degrees } from "../words";
 import { Dialog } from "./basics";
 
 export function CopyLine({ label, text }: { label: string; text: string }) {
@@ -22,9 +22,11 @@ export function CopyLine({ label, text }: { label: string; text: string }) {
   );
 }
 
-export function coordinateLines(forms?: Shapes["Coordinates"] | null) {
+/** A detail may be older than the hit's last move, and nobody must be sent to the old place. */
+export function coordinateLines(hit: Hit, detail?: Shapes["HitDetail"]) {
+  const forms = detail?.hit.lat === hit.lat && detail.hit.lon === hit.lon ? detail.coordinates : null;
   const lines = {
-    Degrees: forms?.degrees,
+    Degrees: forms?.degrees ?? (located(hit) && degrees(hit)),
     Minutes: forms?.degrees_minutes,
     UTM: forms?.utm,
     MGRS: forms?.mgrs,
@@ -32,10 +34,10 @@ export function coordinateLines(forms?: Shapes["Coordinates"] | null) {
   return Object.entries(lines).filter((line): line is [string, string] => !!line[1]);
 }
 
-export function Coordinates({ forms }: { forms: Shapes["Coordinates"] }) {
+export function Coordinates({ hit, detail }: { hit: Hit; detail?: Shapes["HitDetail"] }) {
   return (
     <div>
-      {coordinateLines(forms).map(([label, text]) => (
+      {coordinateLines(hit, detail).map(([label, text]) => (
         <CopyLine label={label} text={text} />
       ))}
     </div>

@@ -1,11 +1,12 @@
 import { Check, OctagonAlert, RadioTower, TriangleAlert, X } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { answer, api, Refusal, type Hit, type Shapes } from "../api/client";
+import { answer, api, type Hit, type Shapes } from "../api/client";
 import { Card, Confirm, Dialog, Fact } from "../parts/basics";
 import { useLoaded } from "../parts/hooks";
 import { CopyLine } from "../parts/sharing";
 import { flying } from "../state/fleet";
 import { go } from "../state/navigation";
+import { causeOf } from "../state/notices";
 import { may } from "../state/session";
 import { LINK_LOST_S, order, troubleWith, vehicles, type Vehicle } from "../state/vehicles";
 import { degrees, duration } from "../words";
@@ -145,7 +146,7 @@ function Launch({
   const list = useLoaded(async () => {
     const checks = await answer(
       api.POST("/api/v1/vehicles/{system}/preflight", { params: { path: { system } }, body: choice }),
-    );
+    ).catch((error): Shapes["Check"][] => [{ name: "No list", result: "failed", text: causeOf(error) }]);
     return { checks, aircraft_id, round };
   }, [aircraft_id, round]);
   const checks = list?.aircraft_id === aircraft_id && list.round === round ? list.checks : undefined;
@@ -160,7 +161,7 @@ function Launch({
       await order(system, { command, choice, accepted });
       if (command === "launch") onLaunched();
     } catch (error) {
-      setProblem(`The ${command} failed: ${(error as Refusal).message}.`);
+      setProblem(`The ${command} failed: ${causeOf(error)}.`);
     }
     setBusy(false);
   }

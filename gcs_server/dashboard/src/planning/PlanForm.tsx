@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
-import { answer, api, Refusal, type Shapes } from "../api/client";
+import { answer, api, type Shapes } from "../api/client";
 import { Dialog } from "../parts/basics";
+import { causeOf } from "../state/notices";
 import { shownPlan, takeOff } from "../state/planning";
 import { remembered } from "../state/preferences";
 import { isPlaced, vehicles } from "../state/vehicles";
@@ -81,7 +82,7 @@ export function PlanForm({
       await makePlan(zone.id, { ...numbers, ...(pattern === "gaps" ? { gaps_only: true } : { pattern }) });
       onClose();
     } catch (error) {
-      setProblem(`No plan: ${error instanceof Refusal ? error.message : "the station cannot be reached"}.`);
+      setProblem(`No plan: ${causeOf(error)}.`);
       setBusy(false);
     }
   }

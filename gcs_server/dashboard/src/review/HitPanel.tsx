@@ -154,7 +154,7 @@ function Body({ hit }: { hit: Hit }) {
 }
 
 function Position({ hit, detail }: { hit: Hit; detail: Detail }) {
-  if (!located(hit) || !detail.coordinates) {
+  if (!located(hit)) {
     return (
       <p class="warning">
         <TriangleAlert /> No position: {detail.sightings[0]?.unlocated_reason ?? "none was given"}.
@@ -165,7 +165,7 @@ function Position({ hit, detail }: { hit: Hit; detail: Detail }) {
   return (
     <>
       <h3>Position</h3>
-      <Coordinates forms={detail.coordinates} />
+      <Coordinates hit={hit} detail={detail} />
       <div class="row">
         {onPhone.value && (
           <button onClick={() => (go("map", null), (focus.value = place))}>

@@ -1,6 +1,7 @@
 import { effect, signal } from "@preact/signals";
 import { answer, api, type Shapes } from "../api/client";
-import { coverageChange, incidentId } from "./feed";
+import { turnsTo } from "../map/world";
+import { coverageChange, incidentId, reloads } from "./feed";
 import { pause } from "./pause";
 import { may } from "./session";
 
@@ -11,7 +12,7 @@ export const footprints = signal<{ all: readonly Footprint[] }>({ all: [] });
 function measured(row: Shapes["FootprintRow"]) {
   // Across the 180th meridian, it stays on the side of its first corner.
   const first = row.outline[0][0];
-  const outline = row.outline.map(([lon, lat]) => [lon + 360 * Math.round((first - lon) / 360), lat]);
+  const outline = row.outline.map(([lon, lat]) => [lon + turnsTo(first, lon), lat]);
   const [lons, lats] = [outline.map(([lon]) => lon), outline.map(([, lat]) => lat)];
   const [west, east, south, north] = [lons, lats].flatMap((all) => [Math.min(...all), Math.max(...all)]);
   return { ...row, outline, ms: Date.parse(row.time), west, east, south, north };
@@ -41,6 +42,7 @@ async function follow(incident_id: string, stop: AbortSignal) {
 }
 
 effect(() => {
+  void reloads.value;
   footprints.value = { all: [] };
   if (!incidentId.value || !may("view")) return;
   const control = new AbortController();

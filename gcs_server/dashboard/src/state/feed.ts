@@ -14,6 +14,8 @@ export const incidentId = signal<string | null>(null);
 export const incidents = signal<Shapes["IncidentRow"][]>([]);
 export const incident = computed(() => incidents.value.find((one) => one.id === incidentId.value));
 export const loaded = signal(false);
+/** How often the station has voided what the page held, as after a restore from a backup. */
+export const reloads = signal(0);
 export const teams = signal<Shapes["TeamRow"][]>([]);
 export const aircraft = signal<Shapes["AircraftRow"][]>([]);
 export const zones = signal<Shapes["ZoneRow"][]>([]);
@@ -45,8 +47,9 @@ function apply(changes: Shapes["Changes"]) {
   heardAt.value = Date.parse(changes.time);
   // What shows an age is drawn again whenever this is set.
   if (Math.abs(Date.now() + clockOffset - now.peek()) > 1500) now.value = Date.now() + clockOffset;
-  if (changes.complete) reloadHits(incidentId.peek()!, changes, loaded.peek());
+  if (changes.complete) reloadHits(incidentId.peek()!, changes, !loaded.peek());
   else applyHits(changes.hits);
+  if (changes.complete && loaded.peek()) reloads.value++;
   update(incidents, changes.incidents);
   update(teams, changes.teams);
   update(aircraft, changes.aircraft);

@@ -66,8 +66,8 @@ function refresh(ids: Iterable<string>) {
   });
 }
 
-/** `news` is false for a first load, which raises no alert. */
-export function applyHits(rows: Hit[], news = true) {
+/** What stood before the page opened, at the change `quietUpTo`, raises no alert. */
+export function applyHits(rows: Hit[], quietUpTo = 0) {
   const changed: string[] = [];
   batch(() => {
     for (const row of rows) {
@@ -80,7 +80,8 @@ export function applyHits(rows: Hit[], news = true) {
       // A verdict that was taken back is no news.
       const returned = known && !known.waiting && row.verdict !== null;
       if (!row.waiting) unopened.delete(row.id);
-      else if (news && (!known || returned)) ((arrivedAt.value = performance.now()), unopened.add(row.id));
+      else if (row.change > quietUpTo && (!known || returned))
+        ((arrivedAt.value = performance.now()), unopened.add(row.id));
     }
     refresh(changed);
   });

@@ -13,9 +13,12 @@ export function tell(text: string, actions?: Notice["actions"]) {
   timer = setTimeout(() => (notice.value = null), 7000);
 }
 
+export const causeOf = (error: unknown) =>
+  error instanceof Refusal ? error.message : "the station cannot be reached";
+
 export function fail(error: unknown, what = "Not done") {
   notice.value = null;
-  failure.value = `${what}: ${error instanceof Refusal ? error.message : "the station cannot be reached"}.`;
+  failure.value = `${what}: ${causeOf(error)}.`;
 }
 
 /** Runs something that the user asked for, and says so if it fails. */

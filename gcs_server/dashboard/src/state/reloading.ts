@@ -16,9 +16,11 @@ export function forgetHits() {
 }
 
 /** Meanwhile the feed brings each hit that changes, so none can slip between two pages. */
-export async function reloadHits(incident_id: string, { hits, more }: Shapes["Changes"], news: boolean) {
+export async function reloadHits(incident_id: string, changes: Shapes["Changes"], isFirst: boolean) {
+  let { hits, more } = changes;
+  const quietUpTo = isFirst ? changes.change : 0;
   const [own, removeRest] = [++turn, doubtHits()];
-  applyHits(hits, news);
+  applyHits(hits, quietUpTo);
   loadingHits.value = more;
   while (more) {
     const query = { limit: A_PAGE, after_rank: hits.at(-1)!.rank, after_id: hits.at(-1)!.id };
@@ -26,7 +28,7 @@ export async function reloadHits(incident_id: string, { hits, more }: Shapes["Ch
     const page = await answer(api.GET("/api/v1/incidents/{incident_id}/hits", request)).catch(() => null);
     if (!page) await pause(1000);
     if (own !== turn) return;
-    if (page) (applyHits((hits = page), news), (more = page.length === A_PAGE));
+    if (page) (applyHits((hits = page), quietUpTo), (more = page.length === A_PAGE));
   }
   removeRest();
   loadingHits.value = false;

@@ -2,7 +2,7 @@
 import { render } from "preact";
 import { located, type Hit } from "../api/client";
 import { coordinateLines, saveText } from "../parts/sharing";
-import { type Detail } from "../review/detail";
+import type { Detail } from "../review/detail";
 import { heardAt, incident } from "../state/feed";
 import { metres, stateOf } from "../words";
 
@@ -39,7 +39,7 @@ export function saveCopy(hit: Hit, detail: Detail | undefined, card: Element) {
           </p>
         )}
         <table>
-          {coordinateLines(detail?.coordinates).map(([label, text]) => (
+          {coordinateLines(hit, detail).map(([label, text]) => (
             <tr>
               <th>{label}</th>
               <td>{text}</td>

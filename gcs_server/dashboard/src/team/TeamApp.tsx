@@ -145,7 +145,7 @@ function Assignment({ hit, teamId }: { hit: Hit; teamId: string }) {
       </div>
       <Progress hit={hit} report={(progress) => report({ teamId, hitId: hit.id, progress })} />
       <HitPictures hit={hit} detail={detail} />
-      {detail?.coordinates && <Coordinates forms={detail.coordinates} />}
+      <Coordinates hit={hit} detail={detail} />
       <LineForm
         label="Add a note"
         button="Add"
