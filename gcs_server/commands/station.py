@@ -1,5 +1,6 @@
 """`skysweep station`."""
 
+import gc
 import logging
 import threading
 from contextlib import ExitStack
@@ -63,6 +64,7 @@ def serve(
     log_format: LogFormatOption = LogFormat.text,
 ) -> None:
     """Run the ground station and its dashboard."""
+    gc.disable()  # Until it is serving.
     from gcs_server.station import Station
     from gcs_server.storage.folder import sole_use
     from gcs_server.web.server import StationServer

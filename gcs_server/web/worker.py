@@ -32,6 +32,7 @@ def collect_garbage_less() -> None:
     """For a process that only serves. Walking all that the imports made would stall it again and again."""
     gc.freeze()
     gc.set_threshold(20_000)
+    gc.enable()
 
 
 class _Server(uvicorn.Server):
