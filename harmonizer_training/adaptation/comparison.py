@@ -118,7 +118,10 @@ def objections(rows: Mapping[str, Row]) -> list[str]:
     found = _lost_people(rows)
     before, after = _site_false_alarms(rows)
     if after >= MOST_FALSE_ALARMS_SHARE * before:
-        found.append(f"false alarms on the site went from {before} to {after}, which is too small a gain")
+        found.append(
+            f"false alarms on the site went from {before} to {after}, "
+            f"and must fall by over {1 - MOST_FALSE_ALARMS_SHARE:.0%}"
+        )
     # Any other model would do better on the old one's own mistakes. Plain ground has no such bias.
     elif GROUND in rows and rows[GROUND].new.false_alarms > rows[GROUND].old.false_alarms:
         found.append("it raises more false alarms on the site's ground")

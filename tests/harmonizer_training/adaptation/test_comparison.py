@@ -57,10 +57,10 @@ def test_a_large_gain_is_spent_on_a_lower_threshold_until_the_false_alarms_retur
 @pytest.mark.parametrize(
     ("new", "named"),
     [
-        (OLD, "too small a gain"),
+        (OLD, "must fall by over 20%"),
         (BETTER | {CONFIRMED: measured([0.02, 0.6, 0.8])}, "2 of the site's confirmed people, against 3"),
         # Keeping this person brings the false alarms back.
-        (BETTER | {CONFIRMED: measured([0.09, 0.6, 0.8])}, "too small a gain"),
+        (BETTER | {CONFIRMED: measured([0.09, 0.6, 0.8])}, "must fall by over 20%"),
         (BETTER | {GROUND: measured(false=[0.5] * 6)}, "more false alarms on the site's ground"),
         (
             BETTER | {"mine/val": measured([0.5] * 18 + [0.02] * 2)},
