@@ -77,3 +77,8 @@ def test_without_a_network_it_says_which_file_to_bring_and_that_works(mirror, re
 def test_unknown_names_are_refused_with_the_choices():
     assert "yolov5l" in refusal("model", "get", "yolov9")
     assert "starter" in refusal("model", "use", "nothing")
+
+
+def test_the_starters_licence_stays_true_in_the_bundles_that_inherit_it():
+    licence = choose_bundle("starter").manifest.licence
+    assert "research only" in licence and "this folder" not in licence
