@@ -195,7 +195,8 @@ def write_srt(path, texts, rate):
 
 def write_video(path, images, rate, created=None, subtitles=None, options=None, key_interval=10):
     """`subtitles` is a .srt file, to be copied into a Matroska video."""
-    with av.open(str(path), "w", options=options or {}) as container:
+    with av.open(str(path), "w", options=options or {}, metadata_encoding="latin-1") as container:
+        container.metadata["title"] = "Caméra"  # Not in UTF-8, as some cameras write it.
         if created:
             container.metadata["creation_time"] = created.isoformat()
         settings = {"preset": "ultrafast", "crf": "20", "g": str(key_interval), "threads": "1"}

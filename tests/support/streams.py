@@ -65,8 +65,11 @@ class Publisher:
         options = {"flush_packets": "1", **self._options}
         with (
             self._target() as target,
-            av.open(target, "w", format=self._format, options=options) as container,
+            av.open(
+                target, "w", format=self._format, options=options, metadata_encoding="latin-1"
+            ) as container,
         ):
+            container.metadata["title"] = "Caméra"  # Not in UTF-8, as some cameras send it.
             stream = container.add_stream(
                 "libx264", self._rate_hz, {"preset": "ultrafast", "tune": "zerolatency"}
             )

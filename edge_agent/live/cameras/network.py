@@ -33,7 +33,9 @@ def network_shots(url: str, listen: bool, clock: Clock) -> Generator[Shot, None,
     if listen:
         options |= {"listen": "1", "timeout": str(LISTEN_TIMEOUT_S)}
     try:
-        container = av.open(url, options=options, timeout=(OPEN_TIMEOUT_S, READ_TIMEOUT_S))
+        container = av.open(
+            url, options=options, timeout=(OPEN_TIMEOUT_S, READ_TIMEOUT_S), metadata_errors="replace"
+        )
     except (av.error.TimeoutError, av.error.ExitError):
         port = urlsplit(url).port or 1935
         raise SkysweepError(
