@@ -116,6 +116,7 @@ class Telemetry:
 
     def sys_status(self) -> Message:
         healthy = _SENSORS & ~(mavlink.MAV_SYS_STATUS_PREARM_CHECK * bool(self._navigator.prearm_fault))
+        healthy |= mavlink.MAV_SYS_STATUS_GEOFENCE  # MAVProxy takes its absence for a breach, fence or none.
         return mavlink.MAVLink_sys_status_message(_SENSORS, _SENSORS, healthy, 300, *self._battery, *[0] * 6)
 
     def battery_status(self) -> Message:
