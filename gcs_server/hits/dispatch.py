@@ -1,7 +1,7 @@
 """Teams, and each one's way from assignment to outcome."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import bindparam, select
 
@@ -11,10 +11,10 @@ from gcs_server.hits.listing import HitRow, visible_hit
 from gcs_server.hits.review import current_hit
 from gcs_server.hits.states import OUTCOMES, STAGES, Outcome, Stage
 from gcs_server.hits.summary import requeue
-from gcs_server.incidents.log import record, record_on_hit
+from gcs_server.incidents.log import entries, record, record_on_hit
 from gcs_server.schema import Schema
 from gcs_server.storage.database import Database, Reading
-from gcs_server.storage.tables import Incident, Team, now
+from gcs_server.storage.tables import Hit, Incident, LogEntry, Team, now
 from sweep_core.records.base import random_id
 
 _TEAMS = select(Team.__table__).where(Team.incident_id == bindparam("incident_id")).order_by(Team.name)
@@ -59,16 +59,21 @@ class Dispatch:
                 record_on_hit(session, hit, by, "assign", deed)
             return HitRow.model_validate(hit)
 
-    def report(self, hit_id: str, stage: Stage, outcome: Outcome | None, by: User) -> HitRow:
-        """A repeat changes nothing, so a phone may send it again."""
+    def report(
+        self, hit_id: str, stage: Stage, outcome: Outcome | None, by: User, waited_s: float = 0
+    ) -> HitRow:
+        """`waited_s` is how long it lay on a phone. A repeat changes nothing, so it may be sent again."""
         with self.database.write() as session:
             hit = visible_hit(session, hit_id, by)
             if not hit.team_id:
                 raise Conflict(f"no team is assigned to {hit.name}")
             if (stage, outcome) != (hit.stage, hit.outcome):
-                hit.stage, hit.outcome = stage, outcome
-                state = OUTCOMES[outcome] if outcome else STAGES[stage]
-                record_on_hit(session, hit, by, "progress", f"reported on {hit.name}: {state}")
+                said = f"reported on {hit.name}: {OUTCOMES[outcome] if outcome else STAGES[stage]}"
+                if _overtaken(session, hit, stage, outcome, now() - timedelta(seconds=waited_s)):
+                    record_on_hit(session, hit, by, "late", f"{said} (arrived late, so newer word stands)")
+                else:
+                    hit.stage, hit.outcome = stage, outcome
+                    record_on_hit(session, hit, by, "progress", said)
             return HitRow.model_validate(hit)
 
     def note(self, hit_id: str, text: str, by: User) -> HitRow:
@@ -76,6 +81,14 @@ class Dispatch:
             hit = current_hit(session, visible_hit(session, hit_id, by).id)
             record_on_hit(session, hit, by, "note", f"noted on {hit.name}: {text}")
             return HitRow.model_validate(hit)
+
+
+def _overtaken(session: Reading, hit: Hit, stage: Stage, outcome: Outcome | None, made_at: datetime) -> bool:
+    """An old report must neither undo what came by radio since, nor end a search that was ordered anew."""
+    since = {one.action for one in entries(session, LogEntry.hit_id == hit.id, LogEntry.time > made_at)}
+    order = list(STAGES)
+    further = not hit.outcome and (outcome or order.index(stage) > order.index(hit.stage or stage))
+    return "assign" in since or ("progress" in since and not further)
 
 
 def team_rows(session: Reading, incident_id: str) -> list[TeamRow]:

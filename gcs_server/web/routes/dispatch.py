@@ -1,4 +1,5 @@
 from fastapi import APIRouter
+from pydantic import Field
 
 from gcs_server.errors import Forbidden
 from gcs_server.hits.dispatch import TeamRow
@@ -27,6 +28,7 @@ class Assignment(Schema):
 class Progress(Schema):
     stage: Stage
     outcome: Outcome | None = None
+    waited_s: float | None = Field(None, ge=0, le=1e9, description="How long ago the team made the report.")
 
 
 class NewNote(Schema):
@@ -52,7 +54,7 @@ def assign(hit_id: Id, body: Assignment, station: TheStation, user: MayReview) -
 
 @router.put("/hits/{hit_id}/progress")
 def report(hit_id: Id, body: Progress, station: TheStation, user: MayReport) -> HitRow:
-    return station.dispatch.report(hit_id, body.stage, body.outcome, user)
+    return station.dispatch.report(hit_id, body.stage, body.outcome, user, body.waited_s or 0)
 
 
 @router.post("/hits/{hit_id}/notes")

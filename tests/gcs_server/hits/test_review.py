@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from support.sightings import revised, sighting, square
 
@@ -6,6 +8,12 @@ from gcs_server.errors import Conflict, NotFound
 from gcs_server.incidents.zones import NewZone
 
 ANA, BEN = (User(id=name, name=name, role="responder") for name in ("Ana", "Ben"))
+
+
+@pytest.fixture
+def assigned(station, incident_id, deliver):
+    (hit,) = deliver(sighting(0))
+    return station.dispatch.assign(hit.id, station.dispatch.add_team(incident_id, "One", ANA).id, ANA)
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -72,6 +80,36 @@ def test_hits_in_a_staging_zone_rank_lower_but_still_wait(station, incident_id, 
     ]
     station.zoning.remove(zone.id, CONSOLE)
     assert [hit.score for hit in deliver()] == [0.9, 0.8, 0.3]
+
+
+@pytest.mark.parametrize(
+    ("by_radio", "from_phone", "stands"),
+    [
+        (("reached", "rescued"), ("en_route", None), ("reached", "rescued")),
+        (("reached", "rescued"), ("reached", "nobody_there"), ("reached", "rescued")),
+        (("reached", None), ("en_route", None), ("reached", None)),
+        (("en_route", None), ("reached", None), ("reached", None)),
+        (("reached", None), ("reached", "rescued"), ("reached", "rescued")),
+    ],
+)
+def test_a_report_that_waited_on_a_phone_only_moves_newer_word_on(
+    station, assigned, by_radio, from_phone, stands
+):
+    made_s = time.time()
+    station.dispatch.report(assigned.id, *by_radio, ANA)
+    after = station.dispatch.report(assigned.id, *from_phone, BEN, waited_s=time.time() - made_s)
+    assert (after.stage, after.outcome) == stands
+    assert station.hits.detail(assigned.id, ANA).history[0].actor == "Ben"
+    corrected = station.dispatch.report(assigned.id, "assigned", None, BEN)
+    assert (corrected.stage, corrected.outcome) == ("assigned", None)
+
+
+def test_an_old_outcome_does_not_end_a_second_search(station, assigned):
+    made_s = time.time()
+    station.dispatch.report(assigned.id, "reached", "nobody_there", ANA)
+    station.dispatch.assign(assigned.id, assigned.team_id, ANA)
+    after = station.dispatch.report(assigned.id, "reached", "nobody_there", BEN, time.time() - made_s)
+    assert (after.stage, after.outcome) == ("assigned", None)
 
 
 def test_a_team_sees_and_reports_on_only_its_own_hits(station, incident_id, deliver):
