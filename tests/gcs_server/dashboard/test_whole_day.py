@@ -205,7 +205,7 @@ def dispatch(page, browser, server, station, hit, options):
         button(phone, "Reached").click()
         button(phone, "Rescued").click()
         fill(phone, "Add a note", MARKUP)
-        expect(phone.get_by_text("3 reports not sent yet")).to_be_visible()
+        expect(phone.get_by_text("2 reports not sent yet")).to_be_visible()
         expect(phone.get_by_text(re.compile(r"As of \d+ s ago"))).to_be_visible()
         accessible(phone, "team")
         with phone.expect_download() as download:
@@ -341,8 +341,10 @@ def test_a_teams_page_reloads_with_the_station_gone(browser, station, incident_i
             expect(phone.get_by_text("32T MS")).to_be_visible()
             expect(phone.get_by_text("1 report not sent yet")).to_be_visible()
             phone.get_by_alt_text("Surroundings of Amber 1").evaluate("image => image.decode()")
+            station.dispatch.report(hit.id, "reached", "rescued", CONSOLE)  # By radio.
             with StationServer(station, port=server.port):
-                expect(phone.get_by_text("reported on Amber 1: Reached")).to_be_visible()
+                expect(phone.get_by_text("reported on Amber 1: Reached (arrived late")).to_be_visible()
+                expect(button(phone, "Rescued")).to_have_attribute("aria-pressed", "true")
 
 
 def test_nobody_is_dismissed_before_their_picture_has_come(browser, api, deliver):
