@@ -82,7 +82,7 @@ def speed(folder: Path) -> None:
             cv2.imread(str(path))
 
     def pyav() -> None:
-        with av.open(str(folder / "4k" / "a.mp4")) as container:
+        with av.open(str(folder / "4k" / "a.mp4"), metadata_errors="replace") as container:
             container.streams.video[0].thread_type = "AUTO"
             for frame in container.decode(video=0):
                 frame.to_ndarray(format="bgr24")

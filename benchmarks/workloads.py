@@ -184,7 +184,7 @@ def _write_box(path: Path, wide_deg: float, high_deg: float) -> None:
 
 
 def _decode(path: Path) -> None:
-    with av.open(str(path)) as container:
+    with av.open(str(path), metadata_errors="replace") as container:
         container.streams.video[0].thread_type = "AUTO"
         for frame in container.decode(video=0):
             frame.to_ndarray(format="bgr24")
