@@ -20,6 +20,7 @@ from sweep_core.geo.terrain import Datum, interpolate
 
 WINDOW_MARGIN = 512
 MAX_WINDOW_SPAN = 2048
+MAX_KEPT_CELLS = 20_000_000
 # Below the Dead Sea or above Everest is a void marker that the file forgot to declare.
 HEIGHT_RANGE_M = (-500, 9000)
 # A grid this fine that names no datum is most likely a photogrammetric model of the site.
@@ -40,7 +41,8 @@ class RasterGrid:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
-        self._window: tuple[int, int, NDArray[np.float32]] = (0, 0, np.empty((0, 0), np.float32))
+        self._windows: list[tuple[int, int, NDArray[np.float32]]] = []
+        """Newest first. A station serves aircraft in several places at once."""
         with self._open() as file:
             if file.crs is None or file.transform.is_identity:
                 raise InputError(f"{path}: not a terrain model: it does not say where on Earth it lies")
@@ -100,14 +102,21 @@ class RasterGrid:
             heights[low], heights[~low] = self._sample(x[low], y[low]), self._sample(x[~low], y[~low])
             return heights
         with self._lock:
-            left, top, cells = self._window
-            needed = self._around(box, 1)
-            if not (
+            left, top, cells = self._window_over(box)
+        return interpolate(cells, x - left, y - top)
+
+    def _window_over(self, box: tuple[int, int, int, int]) -> tuple[int, int, NDArray[np.float32]]:
+        needed = self._around(box, 1)
+        for left, top, cells in self._windows:
+            if (
                 left <= needed.col_off <= left + cells.shape[1] - needed.width
                 and top <= needed.row_off <= top + cells.shape[0] - needed.height
             ):
-                left, top, cells = self._window = self._read(self._around(box, WINDOW_MARGIN))
-        return interpolate(cells, x - left, y - top)
+                return left, top, cells
+        self._windows.insert(0, self._read(self._around(box, WINDOW_MARGIN)))
+        while sum(cells.size for *_, cells in self._windows) > MAX_KEPT_CELLS:
+            self._windows.pop()
+        return self._windows[0]
 
     def _around(self, box: tuple[int, int, int, int], margin: int) -> Window:
         left, top = max(box[0] - margin, 0), max(box[1] - margin, 0)

@@ -55,6 +55,15 @@ def test_a_model_far_larger_than_a_window_is_read_in_pieces(tmp_path):
     assert terrain.heights(0.998, (columns + 0.5) / 1000) == pytest.approx(columns, abs=0.01)
 
 
+def test_places_far_apart_are_each_read_once(tmp_path):
+    heights = np.tile(np.arange(6000, dtype=np.int16), (4, 1))
+    path = write_terrain(tmp_path / "a.tif", heights, from_origin(0, 1, 0.001, 0.001))
+    terrain, lons = Terrain.open(path), [0.1005, 3.0005, 5.9005]
+    terrain.heights(0.998, lons)
+    path.unlink()
+    assert terrain.heights(0.998, lons) == pytest.approx([100, 3000, 5900], abs=0.01)
+
+
 def test_wrong_terrain_is_named(tmp_path):
     (tmp_path / "text.tif").write_text("hello")
     (tmp_path / "empty").mkdir()
