@@ -7,6 +7,7 @@ the run and the database after 70%.
 import argparse
 import asyncio
 import json
+import os
 import tempfile
 import threading
 import time
@@ -15,12 +16,16 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from rasterio.transform import Affine
 from support.crowd import Crowd, enrol, other_workers, stored_with_thumbnails
+from support.flights import write_terrain
 from support.postgres import own_server
+from support.sightings import ORIGIN
 from support.station import LAPTOP, chromium, running_station
 
 from gcs_server.station import Station
 from gcs_server.web.worker import collect_garbage_less
+from sweep_core.geo.terrain import prepared_folder
 
 RECOVERY_S = 10
 
@@ -69,8 +74,19 @@ def cpu_s(process):
     return sum(sum(one.cpu_times()[:4]) for one in family)
 
 
+def prepare_terrain():
+    """Rolling ground under the whole fleet, on which the station then places every sighting again."""
+    prepared_folder().mkdir(parents=True)
+    waves = np.sin(np.arange(1200, dtype=np.float32) / 6)
+    grid = Affine(1 / 3600, 0, ORIGIN[1] - 0.05, 0, -1 / 3600, ORIGIN[0] + 0.2)
+    write_terrain(prepared_folder() / "site.tif", 1200 + 8 * np.outer(waves, waves), grid)
+
+
 def measure(options, running):
     folder = Path(running.enter_context(tempfile.TemporaryDirectory())) / "station"
+    os.environ["SKYSWEEP_HOME"] = str(folder.with_name("home"))
+    if options.terrain:
+        prepare_terrain()
     server = None if options.sqlite else running.enter_context(own_server(durable=True))
     url = server and server.url
     with Station(folder, url) as records:
@@ -130,7 +146,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, usual in (("seconds", 600), ("aircraft", 50), ("clients", 30), ("workers", 2)):
         parser.add_argument(f"--{name}", type=int, default=usual)
-    for name in ("browser", "faults"):
+    for name in ("browser", "faults", "terrain"):
         parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--sqlite", action="store_true", help="One worker, and no faults.")
     parser.add_argument("--screenshot", type=Path)

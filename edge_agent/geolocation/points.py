@@ -15,7 +15,7 @@ from sweep_core.errors import InputError
 from sweep_core.formats.pictures.listing import Entry
 from sweep_core.formats.printed_table import as_text
 from sweep_core.formats.tables import BLANKS, Columns, open_table
-from sweep_core.geo.locate import locate, locate_point, rays_through
+from sweep_core.geo.locate import locate, locate_things, rays_through
 from sweep_core.geo.terrain import Terrain
 from sweep_core.records.sighting import Position, Ray
 
@@ -83,7 +83,7 @@ def locate_points(
     for point, ray in zip(points, rays, strict=True):
         if point.id and isinstance(ray, Ray):
             groups[point.id].append(ray)
-    fused = {name: locate_point(group, terrain) for name, group in groups.items() if len(group) > 1}
+    fused = dict(zip(groups, locate_things(list(groups.values()), terrain), strict=True))
     alone = {row: ray for row, ray in enumerate(rays) if isinstance(ray, Ray) and points[row].id not in fused}
     places = dict(zip(alone, locate(list(alone.values()), terrain), strict=True))
     return [

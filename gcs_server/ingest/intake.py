@@ -106,7 +106,7 @@ class Intake:
 
     def _store(self, batch: Sequence[_Waiting]) -> list[Receipt]:
         with self._database.write() as session:
-            deliveries = [self._terrain.applied_to(one.delivery, one.aircraft_id) for one in batch]
+            deliveries = self._terrain.applied_to([(one.aircraft_id, one.delivery) for one in batch])
             arrivals = _attributed(session, [one.aircraft_id for one in batch], deliveries)
             with session.no_autoflush:
                 revisions = store_sightings(session, arrivals)

@@ -2,15 +2,17 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from sqlalchemy import select
 
-from gcs_server.hits.summary import summarise
+from gcs_server.hits.summary import hits_by_id, summarise
 from gcs_server.ingest.deliveries import fill_sighting
 from gcs_server.storage import tables
 from gcs_server.storage.database import UNAVAILABLE, Database
+from gcs_server.storage.lists import one_of
 from sweep_core.errors import InputError
 from sweep_core.formats.recalibrations import stored_recalibrations
 from sweep_core.geo.locate import placed_again
@@ -22,7 +24,16 @@ from sweep_core.records.sighting import Sighting
 
 CHECK_EVERY_S = 5
 # Few enough that deliveries wait only a moment for the database.
-BATCH = 50
+BATCH = 100
+
+_SIGHTINGS = select(tables.Sighting).where(one_of(tables.Sighting.id))
+_MOST_URGENT_FIRST = (
+    select(tables.Sighting.id, tables.Sighting.incident_id)
+    .join(tables.Hit, tables.Hit.id == tables.Sighting.hit_id)
+    .join(tables.Incident, tables.Incident.id == tables.Hit.incident_id)
+    .where(tables.Incident.closed_at.is_(None))
+    .order_by(tables.Hit.team_id.is_(None), tables.Hit.rank.desc(), tables.Hit.id)
+)
 
 _log = logging.getLogger(__name__)
 
@@ -38,12 +49,17 @@ class LateTerrain:
         self._stopping, self._loaded = threading.Event(), threading.Event()
         self._loaded.set()
 
-    def applied_to(self, delivery: Delivery, aircraft_id: str) -> Delivery:
+    def applied_to(self, sent: Sequence[tuple[str, Delivery]]) -> list[Delivery]:
+        """Each delivery comes with its aircraft's id."""
         self._loaded.wait()
-        if self._terrain is None and aircraft_id not in self._recalibrations:
-            return delivery
-        sightings = tuple(self._improved(one, aircraft_id) or one for one in delivery.sightings)
-        return delivery.model_copy(update={"sightings": sightings})
+        seen = [(aircraft_id, one) for aircraft_id, delivery in sent for one in delivery.sightings]
+        better = iter(self._improved(seen))
+        return [
+            delivery.model_copy(
+                update={"sightings": tuple(next(better) or one for one in delivery.sightings)}
+            )
+            for _, delivery in sent
+        ]
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -69,13 +85,15 @@ class LateTerrain:
                 self._placed_version = version
                 return
         with self._database.read() as session:
-            still_open = select(tables.Incident.id).where(tables.Incident.closed_at.is_(None))
-            keys = select(tables.Sighting.id, tables.Sighting.incident_id).order_by(tables.Sighting.hit_id)
-            waiting = session.execute(keys.where(tables.Sighting.incident_id.in_(still_open))).all()
+            waiting = session.rows(_MOST_URGENT_FIRST)
+        rest_s = 0.0
         for start in range(0, len(waiting), BATCH):
-            if self._stopping.is_set():
+            if self._stopping.wait(rest_s):
                 return
-            self._place_again([(key.id, key.incident_id) for key in waiting[start : start + BATCH]])
+            started_s = time.monotonic()
+            self._place_again(waiting[start : start + BATCH])
+            # With no rest, every request would wait its turn for the interpreter again and again.
+            rest_s = time.monotonic() - started_s
         with self._database.write() as session:
             session.merge(tables.Setting(name="terrain", value=version))
         self._placed_version = version
@@ -92,28 +110,33 @@ class LateTerrain:
         finally:
             self._loaded.set()
 
-    def _place_again(self, keys: list[tuple[str, str]]) -> None:
+    def _place_again(self, keys: Sequence[tuple[str, str]]) -> None:
         """Each stays in its hit, which a team may be walking to."""
         with self._database.write() as session:
-            moved: dict[str, tables.Hit] = {}
-            for row in filter(None, (session.get(tables.Sighting, key) for key in keys)):
-                sighting = Sighting.model_validate_json(row.record)
-                if row.hit_id and (better := self._improved(sighting, row.aircraft_id)):
-                    fill_sighting(row, better, row.abridged)
-                    moved[row.hit_id] = session.find(tables.Hit, row.hit_id)
-            for hit in moved.values():
-                summarise(session, hit.incident_id, [hit])
+            found = session.among(_SIGHTINGS, {sighting_id for sighting_id, _ in keys})
+            rows = [row for (row,) in found if (row.id, row.incident_id) in keys]
+            seen = [(row.aircraft_id, Sighting.model_validate_json(row.record)) for row in rows]
+            moved = {row: better for row, better in zip(rows, self._improved(seen), strict=True) if better}
+            for row, better in moved.items():
+                fill_sighting(row, better, row.abridged)
+            session.save(moved)
+            hits = hits_by_id(session, {row.hit_id for row in moved}).values()
+            for incident_id in {hit.incident_id for hit in hits}:
+                summarise(session, incident_id, (hit for hit in hits if hit.incident_id == incident_id))
 
-    def _improved(self, sighting: Sighting, aircraft_id: str) -> Sighting | None:
-        terrain, recalibration = self._terrain, self._recalibrations.get(aircraft_id)
+    def _improved(self, seen: Sequence[tuple[str, Sighting]]) -> list[Sighting | None]:
+        pairs = [(one, self._recalibrations.get(aircraft_id)) for aircraft_id, one in seen]
+        if (terrain := self._terrain) is None:
+            return recalibrated(pairs, None)
         try:
-            if recalibration and (turned := recalibrated(sighting, recalibration, terrain)):
-                return turned
-            return placed_again(sighting, terrain) if terrain else None
+            turned = recalibrated(pairs, terrain)
+            others = [one for (one, _), done in zip(pairs, turned, strict=True) if not done]
+            moved = iter(placed_again(others, terrain))
+            return [done or next(moved) for done in turned]
         except InputError as error:  # A damaged tile must not keep a sighting out.
             _log.warning("terrain is not used: %s", error)
             self._terrain = None
-            return None
+            return recalibrated(pairs, None)
 
     def _watch(self) -> None:
         while not self._stopping.is_set():

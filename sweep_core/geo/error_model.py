@@ -1,13 +1,16 @@
 """How the uncertainty of each input moves a ray's place on the ground."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep_core.geo.casting import Stations, march
+from sweep_core.geo.casting import Landings, Stations, land, march
 from sweep_core.geo.geodesy import Floats
 from sweep_core.geo.terrain import Terrain
+from sweep_core.records.sighting import Ray
 
 # The circle that holds 90% of a normal ellipse, in major sigmas, by the ratio of minor to major.
 _AXIS_RATIOS = (0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
@@ -35,6 +38,27 @@ class Cause(IntEnum):
     LENS = 7
     AIM_ACROSS = 8
     AIM_ALONG = 9
+
+
+@dataclass(frozen=True)
+class Cast:
+    """Rays as parallel arrays, with where each lands and how its errors move that."""
+
+    terrain: Terrain | None
+    stations: Stations
+    directions: Floats
+    lens_sigma_deg: Floats
+    landings: Landings
+    shifts: Floats
+
+    @classmethod
+    def of(cls, rays: Sequence[Ray], terrain: Terrain | None) -> "Cast":
+        stations = Stations.of([ray.pose for ray in rays], terrain, assume_height=True)
+        numbers = np.array([(ray.right, ray.down, ray.lens_sigma_deg) for ray in rays])
+        directions, lens_deg = stations.directions(numbers[:, :2]), numbers[:, 2]
+        landings = land(stations, directions, terrain)
+        shifts = ground_shifts(stations, directions, landings.range_m, landings.on_terrain, lens_deg, terrain)
+        return cls(terrain, stations, directions, lens_deg, landings, shifts)
 
 
 def ground_shifts(

@@ -1,7 +1,9 @@
 """Turns a live sighting's lines of sight to fit a camera mount that was calibrated after the flight."""
 
+from collections.abc import Sequence
+
 from sweep_core.geo.attitude import angles, rotation
-from sweep_core.geo.locate import locate_point
+from sweep_core.geo.locate import locate_things, placed, rays_of
 from sweep_core.geo.terrain import Terrain
 from sweep_core.geo.track import Mount
 from sweep_core.records.base import Record
@@ -23,15 +25,17 @@ def mounted(pose: Pose, mount: Mount, gimbal: bool) -> Pose:
 
 
 def recalibrated(
-    sighting: Sighting, recalibration: Recalibration, terrain: Terrain | None
-) -> Sighting | None:
-    """None where the calibration has no say in this sighting, or has had it."""
-    looks = tuple(_turned(look, recalibration) for look in sighting.looks)
-    if looks == sighting.looks:
-        return None
-    place = locate_point([look.ray for look in looks if look.ray], terrain)
-    position, reason = (None, place) if isinstance(place, str) else (place, None)
-    return sighting.model_copy(update={"looks": looks, "position": position, "unlocated_reason": reason})
+    pairs: Sequence[tuple[Sighting, Recalibration | None]], terrain: Terrain | None
+) -> list[Sighting | None]:
+    """None where the calibration has no say in a sighting, or has had it."""
+    turned = {
+        row: sighting.model_copy(update={"looks": looks})
+        for row, (sighting, recalibration) in enumerate(pairs)
+        if recalibration
+        and (looks := tuple(_turned(look, recalibration) for look in sighting.looks)) != sighting.looks
+    }
+    places = iter(locate_things(list(map(rays_of, turned.values())), terrain))
+    return [placed(turned[row], next(places)) if row in turned else None for row in range(len(pairs))]
 
 
 def _turned(look: Look, recalibration: Recalibration) -> Look:

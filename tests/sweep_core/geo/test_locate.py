@@ -8,7 +8,7 @@ from support.flights import FOV_DEG, SIZE, START, Shot, miss_m, place
 
 from sweep_core.geo.geodesy import distance_m, to_local
 from sweep_core.geo.lens import camera_from_fov
-from sweep_core.geo.locate import locate, locate_point, placed_again, rays_through
+from sweep_core.geo.locate import locate, locate_point, locate_things, placed, placed_again, rays_through
 from sweep_core.geo.terrain import Terrain
 from sweep_core.geo.view import View, footprint
 from sweep_core.records.frame import Frame
@@ -143,10 +143,38 @@ def test_terrain_that_comes_later_places_a_sighting_again():
     ray = ray_to(Shot(0, 0, 80, mount=(0, -45, 0)), (0, 50, 15))
     look = Look(frame_id="0" * 16, box=(0, 0, 1, 1), score=1, ray=ray)
     sighting = Sighting(id="1" * 16, time=START, score=1, model="m", position=locate([ray])[0], looks=(look,))
-    moved = placed_again(sighting, SLOPE)
+    [moved] = placed_again([sighting], SLOPE)
     assert miss_m(sighting.position, 0, 50) > 10 > 0.1 > miss_m(moved.position, 0, 50)
-    assert placed_again(moved, SLOPE) is None
-    assert placed_again(sighting, Terrain.from_grid(np.zeros((2, 2)), 0, 0, 1, 1)) is None
+    finer = placed(sighting, moved.position.model_copy(update={"radius_m": 1}))
+    by_radio = sighting.model_copy(update={"looks": ()})
+    again = placed_again([moved, by_radio, finer, sighting], SLOPE)
+    assert again[:3] == [None] * 3 and miss_m(again[3].position, 0, 50) < 0.1
+    assert placed_again([sighting], Terrain.from_grid(np.zeros((2, 2)), 0, 0, 1, 1)) == [None]
+
+
+@pytest.mark.parametrize("terrain", [None, SLOPE])
+def test_things_located_together_are_where_each_is_alone(terrain):
+    """Some rays are above the horizon, and some are beyond the terrain's edge."""
+    random, things = np.random.default_rng(2), []
+    for looks in [0, 70, *random.integers(1, 5, 80)]:
+        east = random.choice([0, 1100, 5000])
+        shots = (
+            Shot(
+                east + random.normal(0, 30),
+                0,
+                random.uniform(150, 200),
+                mount=(yaw, random.uniform(-90, 5), 0),
+            )
+            for yaw in random.uniform(0, 360, looks)
+        )
+        things.append([rays_through(CAMERA, pose_of(shot), CENTRE)[0] for shot in shots])
+    for rays, together in zip(things, locate_things(things, terrain), strict=True):
+        if isinstance(alone := locate_point(rays, terrain), str):
+            assert together == alone
+        else:
+            assert together.model_dump(exclude_none=True) == pytest.approx(
+                alone.model_dump(exclude_none=True), rel=1e-8
+            )
 
 
 def seen_from(shot, **fields):
