@@ -17,14 +17,16 @@ from pathlib import Path
 import numpy as np
 import psutil
 from rasterio.transform import Affine
-from support.crowd import Crowd, enrol, other_workers, stored_with_thumbnails
+from support.crowd import Crowd, enrol, other_workers, place_of, stored_with_thumbnails
 from support.flights import write_terrain
 from support.postgres import own_server
 from support.sightings import ORIGIN
 from support.station import LAPTOP, chromium, running_station
 
+from gcs_server.access.roles import CONSOLE
+from gcs_server.incidents.zones import NewZone
 from gcs_server.station import Station
-from gcs_server.web.worker import collect_garbage_less
+from gcs_server.web.worker import tune_interpreter
 from sweep_core.geo.terrain import prepared_folder
 
 RECOVERY_S = 10
@@ -82,6 +84,16 @@ def prepare_terrain():
     write_terrain(prepared_folder() / "site.tif", 1200 + 8 * np.outer(waves, waves), grid)
 
 
+def draw_zones(records, incident_id, aircraft):
+    """A search area around the whole flight, whose coverage the page follows, and a staging zone."""
+    for kind, (south, west), (north, east) in (
+        ("search", place_of(0, 0), place_of(aircraft, 600)),
+        ("staging", place_of(0, 0), place_of(1, 60)),
+    ):
+        outline = [(west, south), (east, south), (east, north), (west, north)]
+        records.zoning.add(incident_id, NewZone(name=kind, kind=kind, outline=outline), CONSOLE)
+
+
 def measure(options, running):
     folder = Path(running.enter_context(tempfile.TemporaryDirectory())) / "station"
     os.environ["SKYSWEEP_HOME"] = str(folder.with_name("home"))
@@ -91,6 +103,8 @@ def measure(options, running):
     url = server and server.url
     with Station(folder, url) as records:
         incident_id = records.incidents.open("Earthquake")
+        if options.zones:
+            draw_zones(records, incident_id, options.aircraft)
         tokens, cookies = enrol(records, options.aircraft, options.clients)
     flags = ("--db", url, "--workers", options.workers) if url else ()
     station = running.enter_context(running_station(folder, *flags))
@@ -102,7 +116,7 @@ def measure(options, running):
         page.get_by_text("No hits yet").wait_for(timeout=120_000)
     time.sleep(3)  # The other workers start meanwhile.
 
-    collect_garbage_less()
+    tune_interpreter()
     crowd, faults_s, followed = Crowd(station.port, incident_id, options.seconds), [], []
     threads = [threading.Thread(target=lambda: followed.extend(asyncio.run(crowd.run(tokens, cookies))))]
     if server and options.faults:
@@ -146,7 +160,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, usual in (("seconds", 600), ("aircraft", 50), ("clients", 30), ("workers", 2)):
         parser.add_argument(f"--{name}", type=int, default=usual)
-    for name in ("browser", "faults", "terrain"):
+    for name in ("browser", "faults", "terrain", "zones"):
         parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--sqlite", action="store_true", help="One worker, and no faults.")
     parser.add_argument("--screenshot", type=Path)

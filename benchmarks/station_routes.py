@@ -20,7 +20,7 @@ from gcs_server.station import Station
 from gcs_server.storage import tables
 from gcs_server.storage.backup import as_stored
 from gcs_server.web.server import StationServer
-from gcs_server.web.worker import collect_garbage_less
+from gcs_server.web.worker import tune_interpreter
 from sweep_core.records.delivery import Delivery
 from sweep_core.records.sighting import Picture, Position
 from sweep_core.search.merging import cell_of
@@ -86,7 +86,7 @@ def mean_times(stations):
 
     A median would hide the calls that pay for emptying the journal. The first call only warms up.
     """
-    collect_garbage_less()  # As `skysweep station` does.
+    tune_interpreter()  # As `skysweep station` does.
     means = [{} for _ in stations]
     for routes in zip(*(station.routes() for station in stations), strict=True):
         name, tries, _ = routes[0]

@@ -68,7 +68,7 @@ def serve(
     from gcs_server.station import Station
     from gcs_server.storage.folder import sole_use
     from gcs_server.web.server import StationServer
-    from gcs_server.web.worker import collect_garbage_less
+    from gcs_server.web.worker import tune_interpreter
     from sweep_core.stopping import stop_on_signal
 
     start_logging(log_format)
@@ -88,7 +88,7 @@ def serve(
         server = running.enter_context(
             StationServer(station, host, port, tls, url and station_url(url), workers)
         )
-        collect_garbage_less()
+        tune_interpreter()
         _greet(station, server)
         while not stop.wait(0.5):
             server.check()

@@ -32,6 +32,7 @@ from gcs_server.web.routes import (
     sharing,
     uploads,
 )
+from gcs_server.web.shared_answers import SharedAnswers
 
 DASHBOARD = Path(__file__).resolve().parents[1] / "static"
 
@@ -88,6 +89,7 @@ def _equip(app: FastAPI, station: Station, url: str, owner: Owner | None) -> Non
     state.users = Remembered(station.accounts.user_of, signals)
     state.aircraft = Remembered(station.fleet.id_of, signals)
     state.live_feed = LiveFeed(station.feed)
+    state.coverage = SharedAnswers(lambda key: station.coverages.report(key).model_dump_json())
     state.metrics, state.metrics_token = Metrics(), metrics_token(station.folder)
     for failure in FAILURES:
         app.add_exception_handler(failure, refusal)

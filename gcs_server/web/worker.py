@@ -4,6 +4,7 @@ import asyncio
 import gc
 import socket
 import ssl
+import sys
 import threading
 import time
 from contextlib import ExitStack
@@ -28,11 +29,14 @@ class Serving:
     workers: int
 
 
-def collect_garbage_less() -> None:
-    """For a process that only serves. Walking all that the imports made would stall it again and again."""
+def tune_interpreter() -> None:
+    """For a process that only serves."""
+    # Walking all that the imports made would stall it again and again.
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
+    # Beside a busy thread, a request waits this long after each row from the database. Python's own is 5 ms.
+    sys.setswitchinterval(0.0005)
 
 
 class _Server(uvicorn.Server):

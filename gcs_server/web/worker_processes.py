@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gcs_server.station import Station
 from gcs_server.storage.database import UNAVAILABLE
-from gcs_server.web.worker import Serving, Worker, collect_garbage_less
+from gcs_server.web.worker import Serving, Worker, tune_interpreter
 from sweep_core.errors import InputError
 from sweep_core.logs import LogFormat, log_format, start_logging
 
@@ -85,7 +85,7 @@ def _serve(brief: _Brief, lifeline: Connection) -> None:
         raise SystemExit(1) from None
     station.feed.alarms.follow_announcements()
     with station, Worker(station, [brief.listener], brief.serving, brief.owner_url) as worker:
-        collect_garbage_less()
+        tune_interpreter()
         _log.info("A worker is serving.")
         while not _is_cut(lifeline):
             worker.check()

@@ -32,9 +32,9 @@ async def import_mission(
         return await run_in_threadpool(station.plans.add_from_file, incident_id, path, name, user)
 
 
-@router.get("/incidents/{incident_id}/coverage")
-def coverage(incident_id: Id, station: TheStation, _: MayView) -> CoverageReport:
-    return station.coverages.report(incident_id)
+@router.get("/incidents/{incident_id}/coverage", response_model=CoverageReport)
+async def coverage(incident_id: Id, request: Request, _: MayView) -> Response:
+    return Response(await request.app.state.coverage.answer(incident_id), media_type="application/json")
 
 
 @router.get("/incidents/{incident_id}/plans")

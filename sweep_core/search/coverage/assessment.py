@@ -35,7 +35,7 @@ class Coverage:
     area_m2: float
     cells: "Cells"
     states: "dict[State, Mask]"
-    """Each cell of the area is in exactly one."""
+    """Each cell of the area is in exactly one. The best state comes first."""
     worth_flying: "Mask"
     """Unseen, or poorly seen for a reason other than cover, which another flight would not lift."""
 
@@ -46,16 +46,17 @@ class Coverage:
 
     def layer(self) -> dict[str, Any]:
         """GeoJSON, with one feature for each state that has any ground."""
+        cells, masks = self.cells.simplified(list(self.states.values()))
         features = [
             {
                 "type": "Feature",
                 "properties": {"state": state},
                 "geometry": {
                     "type": "MultiPolygon",
-                    "coordinates": self.cells.outlines(mask, self.cells.side_m * 0.7),
+                    "coordinates": cells.outlines(mask, cells.side_m * 0.7),
                 },
             }
-            for state, mask in self.states.items()
+            for state, mask in zip(self.states, masks, strict=True)
             if mask.any()
         ]
         return {"type": "FeatureCollection", "features": features}

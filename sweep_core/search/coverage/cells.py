@@ -1,7 +1,8 @@
 """A grid of square cells on the planning plane."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -12,6 +13,7 @@ from sweep_core.geo.geodesy import Floats
 from sweep_core.search.planning.plane import Plane, polygons_of
 
 MAX_CELLS = 4_000_000
+MAX_PATCHES = 1500
 _FINEST_M = 1.0
 
 Mask = NDArray[np.bool_]
@@ -69,6 +71,40 @@ class Cells:
         flips = np.zeros((bottom - top, right - left + 1), np.bool_)
         np.logical_xor.at(flips, (row - top, np.ceil(column).clip(left, right).astype(int) - left), True)
         return (slice(top, bottom), slice(left, right)), np.logical_xor.accumulate(flips, axis=1)[:, :-1]
+
+    def in_discs(self, centres_m: Floats, radii_m: Floats) -> Mask:
+        """The cells whose centres lie in any of them."""
+        rows, columns = self.shape
+        x, y = ((centres_m - (self.west_m, self.south_m)) / self.side_m - 0.5).T
+        radii = radii_m / self.side_m
+        # Along each row, 1 where a disc begins and -1 where it ends.
+        steps = np.zeros((rows, columns + 1), np.int32)
+        row, end = (np.ceil(y + side * radii).clip(0, rows).astype(int) for side in (-1, 1))
+        while (left := row < end).any():
+            x, y, radii, row, end = (each[left] for each in (x, y, radii, row, end))
+            half = np.sqrt(np.maximum(radii**2 - (row - y) ** 2, 0))
+            for side in (-1, 1):
+                np.subtract.at(steps, (row, np.ceil(x + side * half).clip(0, columns).astype(int)), side)
+            row += 1
+        return np.asarray(steps.cumsum(axis=1, dtype=np.int32)[:, :-1] > 0)
+
+    def simplified(self, masks: Sequence[Mask]) -> tuple["Cells", list[Mask]]:
+        """Disjoint masks, on cells large enough to make few patches. Of those in a cell, the last has it."""
+        import cv2
+
+        cells, kept = self, list(masks)
+        while (
+            sum(cv2.connectedComponents(one.view(np.uint8), connectivity=4)[0] for one in kept) > MAX_PATCHES
+        ):
+            rows, columns = (math.ceil(count / 2) for count in cells.shape)
+            cells = replace(cells, side_m=2 * cells.side_m, shape=(rows, columns))
+            taken = np.zeros(cells.shape, np.bool_)
+            for index in reversed(range(len(kept))):
+                even = np.pad(kept[index], [(0, count % 2) for count in kept[index].shape])
+                pairs = even[::2] | even[1::2]
+                kept[index] = (pairs[:, ::2] | pairs[:, 1::2]) & ~taken
+                taken |= kept[index]
+        return cells, kept
 
     def outlines(self, mask: Mask, smoothing_m: float) -> list[list[list[tuple[float, float]]]]:
         """The marked cells as GeoJSON's polygons: rings of longitude and latitude, the outer one first."""

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Protocol
 
 import numpy as np
-import shapely
 from shapely.geometry.base import BaseGeometry
 
 from sweep_core.errors import InputError
@@ -90,12 +89,9 @@ class CoverageGrid:
         for marked in cover:
             window, under = self._cells.within(self._plane.surfaces([marked.shape]))
             shown[window][under] = np.minimum(shown[window][under], SURFACE_SHOWN[marked.kind])
-        doubted = np.zeros_like(self._inside)
-        for hit in unreviewed:
-            if self._plane.distances_m((hit.lon, hit.lat)) < 2 * MAX_REACH_M:
-                centre = shapely.Point(self._plane.points([(hit.lon, hit.lat)])[0])
-                window, near = self._cells.within(centre.buffer(max(hit.radius_m, self._cells.side_m)))
-                doubted[window] |= near
+        hits = np.array([(hit.lon, hit.lat, hit.radius_m) for hit in unreviewed]).reshape(-1, 3)
+        near = hits[self._plane.distances_m(hits[:, :2]) < 2 * MAX_REACH_M]
+        doubted = self._cells.in_discs(self._plane.points(near[:, :2]), near[:, 2].clip(self._cells.side_m))
         good, seen = self._inside & (self._best * shown >= SEARCHED_QUALITY), self._best > 0
         return Coverage(
             area_m2=self._area_m2,

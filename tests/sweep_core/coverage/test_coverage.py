@@ -17,7 +17,7 @@ from sweep_core.records.mission import Command
 from sweep_core.records.pose import Pose
 from sweep_core.records.sighting import Position
 from sweep_core.search.coverage.assessment import Cover
-from sweep_core.search.coverage.cells import Cells
+from sweep_core.search.coverage.cells import MAX_PATCHES, Cells
 from sweep_core.search.coverage.gaps import gap_request
 from sweep_core.search.coverage.grid import CoverageGrid
 from sweep_core.search.planning.plane import Plane
@@ -84,6 +84,26 @@ def test_cells_are_in_a_shape_exactly_when_their_centres_are(seed):
     window, found_there = cells.within(area)
     found[window] = found_there
     assert np.array_equal(found, shapely.contains_xy(area, *cells.centres(np.s_[0:45, 0:50])))
+
+
+@given(st.integers(0, 2**32), st.integers(0, 8))
+def test_cells_are_in_discs_exactly_when_their_centres_are(seed, discs):
+    random, cells = np.random.default_rng(seed), Cells(Plane(0, 0), -40.3, -25.1, 1.5, (45, 50))
+    centres, radii = random.uniform(-60, 60, (discs, 2)), random.uniform(0, 30, discs)
+    east, north = (axis[..., None] for axis in cells.centres(np.s_[0:45, 0:50]))
+    expected = (np.hypot(east - centres[:, 0], north - centres[:, 1]) < radii).any(axis=2)
+    assert np.array_equal(cells.in_discs(centres, radii), expected)
+
+
+def test_thousands_of_hits_give_few_outlines_which_claim_no_more_than_is_known():
+    places = [(east, north) for east in range(-250, 0, 8) for north in range(-250, 250, 8)]
+    hits = [Position(lat=lat, lon=lon, radius_m=2) for lon, lat in MAP.lon_lat(places)]
+    seen = (seen_from(east, north) for east in range(-260, 200, 30) for north in range(-260, 261, 15))
+    coverage = assessed(*seen, area=shapely.box(-251, -251, 250, 250), unreviewed=hits)
+    assert coverage.shares["pending"] * coverage.area_m2 == pytest.approx(len(hits) * 4 * np.pi, rel=0.15)
+    assert sum(len(one["geometry"]["coordinates"]) for one in coverage.layer()["features"]) <= MAX_PATCHES
+    states = [state_at(coverage, *place) for place in (places[1000], (100, 0), (240, 0))]
+    assert states == ["pending", "searched", "unseen"]
 
 
 def test_a_frame_counts_for_its_ground_less_its_position_error():
