@@ -72,9 +72,12 @@ class Terrain:
 
     def grid_at(self, lat: float, lon: float, reach_m: float = 0) -> Grid | None:
         """The finest grid that comes within `reach_m` of the point."""
-        east_m, north_m = metres_per_degree(lat)
-        sides = np.array([-reach_m, reach_m])
-        return next(iter(self._grids_near(lat + sides / north_m, lon + sides / east_m)), None)
+        wide, high = (reach_m / one for one in metres_per_degree(lat)) if reach_m else (0, 0)
+        for grid in self._grids:
+            west, south, east, north = grid.bounds
+            if south - high <= lat <= north + high and west - wide <= lon <= east + wide:
+                return grid
+        return None
 
     def _grids_near(self, lats: Floats, lons: Floats) -> list[Grid]:
         if not lats.size:

@@ -11,21 +11,19 @@ from shapely.geometry.base import BaseGeometry
 
 from sweep_core.errors import InputError
 from sweep_core.geo.casting import Stations
-from sweep_core.geo.geodesy import Floats, wrap_deg
+from sweep_core.geo.geodesy import Floats
 from sweep_core.geo.terrain import Terrain
 from sweep_core.records.area import Shape
 from sweep_core.records.footprint import Footprint
 from sweep_core.search import PERSON_LENGTH_M
 from sweep_core.search.coverage.assessment import SEARCHED_QUALITY, SURFACE_SHOWN, Cover, Coverage
 from sweep_core.search.coverage.cells import Cells, Mask, Window
+from sweep_core.search.coverage.sight import in_sight, is_too_gentle_to_hide
 from sweep_core.search.planning.plane import MAX_REACH_M, Plane
 
 PERSON_PX = (8, 24)
 """Quality is 0 where a person is the first of these long in the picture, and whole from the second."""
 
-_SIGHT_LINES_ACROSS = 32
-_ALONG_SIGHT_LINE = np.linspace(0.03, 0.9, 24)
-_HIDDEN_BY_M = 0.5
 _SAME_ERROR_S = 4
 
 _Outlined = tuple[Footprint, BaseGeometry]
@@ -134,7 +132,9 @@ class CoverageGrid:
         offered = (quality * self._resolution_quality(footprint, camera, place_m, window)).astype(np.float32)
         better = seen & (offered > best)
         if self._terrain is not None and np.isfinite(camera.cell_m[0]) and better.any():
-            better &= self._in_sight(self._terrain, np.append(place_m, camera.alt_m[0]), window, better)
+            camera_m = np.append(place_m, camera.alt_m[0])
+            if not is_too_gentle_to_hide(self._terrain, camera.cell_m[0], self._cells, window, camera_m):
+                better &= in_sight(self._terrain, self._cells, window, camera_m, better)
         best[better] = offered[better]
 
     def _mask_of(self, geometry: BaseGeometry) -> Mask:
@@ -160,31 +160,6 @@ class CoverageGrid:
         middle_m = 1 / np.mean(1 / depth_m(*self._plane.points(footprint.outline).T))
         person_px = PERSON_LENGTH_M / footprint.ground_sample_m * middle_m / depth_m(east_m, north_m)
         return np.asarray(np.interp(person_px, PERSON_PX, (0, 1)))
-
-    def _in_sight(self, terrain: Terrain, camera_m: Floats, window: Window, wanted: Mask) -> Mask:
-        """Tested on a lattice. A wanted cell is in sight only if all the lattice points around it are."""
-        centres = [axis.ravel() for axis in self._cells.centres(window)]
-        axes = [np.linspace(axis[0], axis[-1], _SIGHT_LINES_ACROSS) for axis in centres]
-        columns, rows = (
-            np.searchsorted(axis[1:-1], cells) for axis, cells in zip(axes, centres, strict=True)
-        )
-        wanted_rows, wanted_columns = np.nonzero(wanted)
-        squares = np.zeros((_SIGHT_LINES_ACROSS + 1,) * 2, np.bool_)
-        squares[rows[wanted_rows] + 1, columns[wanted_columns] + 1] = True
-        north, east = np.nonzero(_any_corner(squares))
-
-        lat, lon = self._plane.lat_lon(np.column_stack([axes[0][east], axes[1][north]]))
-        ground = np.array([lat, lon, terrain.heights(lat, lon)])
-        to_camera = np.array([*self._plane.lat_lon(camera_m), camera_m[2]])[:, None] - ground
-        to_camera[1] = wrap_deg(to_camera[1])
-        lat, lon, line_m = ground[..., None] + to_camera[..., None] * _ALONG_SIGHT_LINE
-        hidden = np.zeros((_SIGHT_LINES_ACROSS,) * 2, np.bool_)
-        hidden[north, east] = (terrain.heights(lat, wrap_deg(lon)) > line_m + _HIDDEN_BY_M).any(axis=1)
-        return np.asarray(~_any_corner(hidden)[rows][:, columns])
-
-
-def _any_corner(points: Mask) -> Mask:
-    return np.asarray(points[1:, 1:] | points[1:, :-1] | points[:-1, 1:] | points[:-1, :-1])
 
 
 def _moment(footprint: Footprint) -> int:

@@ -20,6 +20,7 @@ from sweep_core.search.coverage.assessment import Cover
 from sweep_core.search.coverage.cells import MAX_PATCHES, Cells
 from sweep_core.search.coverage.gaps import gap_request
 from sweep_core.search.coverage.grid import CoverageGrid
+from sweep_core.search.coverage.sight import in_sight, is_too_gentle_to_hide
 from sweep_core.search.planning.plane import Plane
 from sweep_core.search.planning.planner import plan_search
 
@@ -93,6 +94,20 @@ def test_cells_are_in_discs_exactly_when_their_centres_are(seed, discs):
     east, north = (axis[..., None] for axis in cells.centres(np.s_[0:45, 0:50]))
     expected = (np.hypot(east - centres[:, 0], north - centres[:, 1]) < radii).any(axis=2)
     assert np.array_equal(cells.in_discs(centres, radii), expected)
+
+
+def test_ground_that_is_called_gentle_hides_nothing():
+    random, plane, verdicts = np.random.default_rng(0), Plane(0, 0), []
+    cells, window = Cells(plane, -40, -25, 2, (25, 40)), np.s_[0:25, 0:40]
+    for _ in range(300):
+        heights_m = random.normal(0, 30 * random.random() ** 2, (20, 20))
+        terrain = Terrain.from_grid(heights_m, -0.002, -0.002, 0.002, 0.002)
+        camera_m = random.uniform((-90, -90, 20), (90, 90, 120))
+        gentle = is_too_gentle_to_hide(terrain, terrain.grid_at(0, 0).cell_m, cells, window, camera_m)
+        verdicts.append(
+            (gentle, in_sight(terrain, cells, window, camera_m, np.ones(cells.shape, bool)).all())
+        )
+    assert set(verdicts) == {(True, True), (False, True), (False, False)}
 
 
 def test_thousands_of_hits_give_few_outlines_which_claim_no_more_than_is_known():
