@@ -89,6 +89,7 @@ class Coverages:
                 stored.incident_id == incident_id, stored.change > kept.change
             )
             for aircraft_id, record in session.execute(newer):
+                self._database.give_way()
                 kept.grid.add([Footprint.model_validate_json(record)], aircraft_id)
             kept.change = max(kept.change, change)
             return self._grids.keep(key, kept).grid.assess(cover, unreviewed)

@@ -111,6 +111,11 @@ class Database:
             yield session
         self.signals.tell_this_worker("commit")
 
+    def give_way(self) -> None:
+        """Waits out this process's write. Long work beside one slows it, and so every other writer."""
+        with self._writer:
+            pass
+
     def latest_change(self) -> int:
         with self.read() as session:
             return session.latest_change()

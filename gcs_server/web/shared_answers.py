@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from gcs_server.recent import Recent
 
-REST_A_MAKING = 2
+REST_A_MAKING = 4
 LONGEST_REST_S = 5
 KEPT = 4
 

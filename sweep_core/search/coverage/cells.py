@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import shapely
@@ -112,13 +113,14 @@ class Cells:
         from rasterio.transform import Affine
 
         transform = Affine(self.side_m, 0, self.west_m, 0, self.side_m, self.south_m)
-        polygons = []
-        for outline, _ in shapes(mask.view(np.uint8), mask, transform=transform):
-            (smooth,) = polygons_of(shapely.geometry.shape(outline).simplify(smoothing_m))
-            smooth = shapely.geometry.polygon.orient(smooth)
-            polygons.append([self._lon_lat(ring) for ring in (smooth.exterior, *smooth.interiors)])
+        traced = shapes(mask.view(np.uint8), mask, transform=transform)
+        stepped = np.array([shapely.geometry.shape(outline) for outline, _ in traced], object)
+        # GeoJSON's outer rings run anticlockwise, against the normal form's.
+        smooth = shapely.reverse(shapely.normalize(shapely.simplify(stepped, smoothing_m)))
+        rings, polygon_of = shapely.get_rings(smooth, return_index=True)
+        lat, lon = self.plane.lat_lon(shapely.get_coordinates(rings))
+        vertices = zip(lon.round(7).tolist(), lat.round(7).tolist(), strict=True)
+        polygons: list[list[list[tuple[float, float]]]] = [[] for _ in smooth]
+        for polygon, count in zip(polygon_of, shapely.get_num_coordinates(rings), strict=True):
+            polygons[polygon].append(list(islice(vertices, count)))
         return polygons
-
-    def _lon_lat(self, ring: shapely.LinearRing) -> list[tuple[float, float]]:
-        lat, lon = self.plane.lat_lon(shapely.get_coordinates(ring))
-        return list(zip(lon.round(7).tolist(), lat.round(7).tolist(), strict=True))

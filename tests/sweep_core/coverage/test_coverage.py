@@ -72,6 +72,9 @@ def assessed(*footprints, area=FIELD, terrain=None, **options):
 def state_at(coverage, east_m, north_m):
     point = shapely.Point(MAP.lon_lat([(east_m, north_m)])[0])
     features = coverage.layer()["features"]
+    assert all(
+        shapely.LinearRing(outer).is_ccw for f in features for outer, *_ in f["geometry"]["coordinates"]
+    )
     (state,) = (
         f["properties"]["state"] for f in features if shapely.geometry.shape(f["geometry"]).contains(point)
     )

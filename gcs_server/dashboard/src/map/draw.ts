@@ -83,7 +83,7 @@ function keepFeatures(map: PacedMap) {
   });
   map.follow([vehicleTracks], () => show("flown", lines([...vehicleTracks.peek().values()].flat())));
   effect(() => show("zones", zones.value.flatMap(zoneFeatures)));
-  effect(() => show("coverage", (coverage.value?.features ?? []) as unknown as Feature[]));
+  map.follow([coverage], () => show("coverage", (coverage.peek()?.features ?? []) as unknown as Feature[]));
   effect(() => show("plan", shownPlan.value?.sorties.map((sortie) => line(sortie.path)) ?? []));
   effect(() => {
     const corners = draft.value ?? (clicked.value ? [[clicked.value.lon, clicked.value.lat]] : []);
