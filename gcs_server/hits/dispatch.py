@@ -63,13 +63,14 @@ class Dispatch:
         self, hit_id: str, stage: Stage, outcome: Outcome | None, by: User, waited_s: float = 0
     ) -> HitRow:
         """`waited_s` is how long it lay on a phone. A repeat changes nothing, so it may be sent again."""
+        made_at = now() - timedelta(seconds=waited_s)
         with self.database.write() as session:
             hit = visible_hit(session, hit_id, by)
             if not hit.team_id:
                 raise Conflict(f"no team is assigned to {hit.name}")
             if (stage, outcome) != (hit.stage, hit.outcome):
                 said = f"reported on {hit.name}: {OUTCOMES[outcome] if outcome else STAGES[stage]}"
-                if _overtaken(session, hit, stage, outcome, now() - timedelta(seconds=waited_s)):
+                if _overtaken(session, hit, stage, outcome, made_at):
                     record_on_hit(session, hit, by, "late", f"{said} (arrived late, so newer word stands)")
                 else:
                     hit.stage, hit.outcome = stage, outcome
