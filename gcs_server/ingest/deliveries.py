@@ -29,7 +29,7 @@ class _Version(NamedTuple):
     incident_id: str
 
 
-_SIGHTINGS = select(tables.Sighting).where(one_of(tables.Sighting.id))
+SIGHTINGS_BY_ID = select(tables.Sighting).where(one_of(tables.Sighting.id))
 _FOOTPRINTS = select(tables.Footprint.__table__).where(one_of(tables.Footprint.frame_id))
 _PICTURES = select(
     *(tables.Picture.__table__.c[name] for name in ("sighting_id", "kind", *_Version._fields))
@@ -59,7 +59,7 @@ def store_sightings(session: Writing, arrivals: Sequence[Arrival]) -> list[dict[
     """Returns, for each arrival, the revision now held of each of its sightings."""
     ids = {one.id for arrival in arrivals for one in arrival.delivery.sightings}
     known: defaultdict[str, dict[str, tables.Sighting]] = defaultdict(dict)
-    for (found,) in session.among(_SIGHTINGS, ids):
+    for (found,) in session.among(SIGHTINGS_BY_ID, ids):
         known[found.id][found.incident_id] = found
     revisions: list[dict[str, int]] = []
     changed: defaultdict[str, dict[str, Stored]] = defaultdict(dict)

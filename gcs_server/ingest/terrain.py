@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from sqlalchemy import select
 
 from gcs_server.hits.summary import hits_by_id, summarise
-from gcs_server.ingest.deliveries import fill_sighting
+from gcs_server.ingest.deliveries import SIGHTINGS_BY_ID, fill_sighting
 from gcs_server.storage import tables
 from gcs_server.storage.database import UNAVAILABLE, Database
-from gcs_server.storage.lists import one_of
 from sweep_core.errors import InputError
 from sweep_core.formats.recalibrations import stored_recalibrations
 from sweep_core.geo.locate import placed_again
@@ -26,7 +25,6 @@ CHECK_EVERY_S = 5
 # Few enough that deliveries wait only a moment for the database.
 BATCH = 100
 
-_SIGHTINGS = select(tables.Sighting).where(one_of(tables.Sighting.id))
 _MOST_URGENT_FIRST = (
     select(tables.Sighting.id, tables.Sighting.incident_id)
     .join(tables.Hit, tables.Hit.id == tables.Sighting.hit_id)
@@ -91,7 +89,7 @@ class LateTerrain:
             if self._stopping.wait(rest_s):
                 return
             started_s = time.monotonic()
-            self._place_again(waiting[start : start + BATCH])
+            self._place_again({(key.id, key.incident_id) for key in waiting[start : start + BATCH]})
             # With no rest, every request would wait its turn for the interpreter again and again.
             rest_s = time.monotonic() - started_s
         with self._database.write() as session:
@@ -110,10 +108,10 @@ class LateTerrain:
         finally:
             self._loaded.set()
 
-    def _place_again(self, keys: Sequence[tuple[str, str]]) -> None:
+    def _place_again(self, keys: set[tuple[str, str]]) -> None:
         """Each stays in its hit, which a team may be walking to."""
         with self._database.write() as session:
-            found = session.among(_SIGHTINGS, {sighting_id for sighting_id, _ in keys})
+            found = session.among(SIGHTINGS_BY_ID, {sighting_id for sighting_id, _ in keys})
             rows = [row for (row,) in found if (row.id, row.incident_id) in keys]
             seen = [(row.aircraft_id, Sighting.model_validate_json(row.record)) for row in rows]
             moved = {row: better for row, better in zip(rows, self._improved(seen), strict=True) if better}
