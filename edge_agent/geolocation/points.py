@@ -15,7 +15,7 @@ from sweep_core.errors import InputError
 from sweep_core.formats.pictures.listing import Entry
 from sweep_core.formats.printed_table import as_text
 from sweep_core.formats.tables import BLANKS, Columns, open_table
-from sweep_core.geo.locate import locate, locate_things, rays_through
+from sweep_core.geo.locate import locate_things, rays_through
 from sweep_core.geo.terrain import Terrain
 from sweep_core.records.sighting import Position, Ray
 
@@ -79,17 +79,13 @@ def locate_points(
 ) -> list[Position | str]:
     """In the same order. Points that share an id all get the one position that fits their rays."""
     rays = _rays(points, known)
-    groups: dict[str, list[Ray]] = defaultdict(list)
-    for point, ray in zip(points, rays, strict=True):
-        if point.id and isinstance(ray, Ray):
-            groups[point.id].append(ray)
-    fused = dict(zip(groups, locate_things(list(groups.values()), terrain), strict=True))
-    alone = {row: ray for row, ray in enumerate(rays) if isinstance(ray, Ray) and points[row].id not in fused}
-    places = dict(zip(alone, locate(list(alone.values()), terrain), strict=True))
-    return [
-        ray if isinstance(ray, str) else places[row] if row in places else fused[points[row].id]
-        for row, ray in enumerate(rays)
-    ]
+    names = [point.id or row for row, point in enumerate(points)]
+    things: dict[str | int, list[Ray]] = defaultdict(list)
+    for name, ray in zip(names, rays, strict=True):
+        if isinstance(ray, Ray):
+            things[name].append(ray)
+    places = dict(zip(things, locate_things(list(things.values()), terrain), strict=True))
+    return [ray if isinstance(ray, str) else places[name] for name, ray in zip(names, rays, strict=True)]
 
 
 def printed_rows(

@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 
 from edge_agent.pipeline.search import NO_POSE, FrameSearch, sighting_id_of
 from sweep_core.geo.geodesy import distance_m
-from sweep_core.geo.locate import locate, locate_point
+from sweep_core.geo.locate import locate, locate_point, rays_of
 from sweep_core.records.frame import Frame
 from sweep_core.records.pose import Pose
 from sweep_core.records.sighting import Look, Picture, Position, Sighting, SightingKind
@@ -173,7 +173,7 @@ class Evidence:
             > STILL_RADIUS_SHARE * place.radius_m + STILL_BASELINE_SHARE * _apart_m(pose, newest_pose)
         ]
         self._looks = [look for look in self._looks if look not in left_behind]
-        return locate_point([look.ray for look in self._looks if look.ray], self._search.terrain)
+        return locate_point(rays_of(self._looks), self._search.terrain)
 
     def _most_redundant(self) -> Look:
         """The look that has the nearest neighbours in the stream, so that those left span the whole pass."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from edge_agent.pipeline.fog import FogView, see_through_fog
 from edge_agent.pipeline.frame_quality import blur_quality, exposure_quality
 from edge_agent.pipeline.scale import scaled_regions
-from sweep_core.geo.locate import locate, rays_through
+from sweep_core.geo.locate import locate, rays_of, rays_through
 from sweep_core.geo.terrain import Terrain
 from sweep_core.geo.view import footprint
 from sweep_core.inference.detector import Detector
@@ -116,7 +116,7 @@ def sighting_id_of(look: Look, model: str) -> str:
 def sightings_of(frame: Frame, detections: Detections, terrain: Terrain | None, model: str) -> list[Sighting]:
     """One sighting for each box. A box that cannot be placed is kept, with the reason."""
     looks = looks_of(frame, detections)
-    rays = [look.ray for look in looks if look.ray]
+    rays = rays_of(looks)
     places = locate(rays, terrain) if rays else [frame.unlocated_reason or NO_POSE] * len(looks)
     return [
         Sighting(

@@ -16,7 +16,7 @@ from sweep_core.geo.lens import direction_sigma_deg, undistort
 from sweep_core.geo.terrain import Terrain
 from sweep_core.records.camera import Camera
 from sweep_core.records.pose import Pose
-from sweep_core.records.sighting import Position, Ray, Sighting
+from sweep_core.records.sighting import Look, Position, Ray, Sighting
 
 MAX_FUSED_RAYS = 64
 RAYS_FUSED_AT_ONCE = 2048
@@ -46,15 +46,15 @@ def locate_point(rays: Sequence[Ray], terrain: Terrain | None = None) -> Positio
 
 def locate_things(things: Sequence[Sequence[Ray]], terrain: Terrain | None = None) -> list[Position | str]:
     """`locate_point` for each, many times quicker than one by one."""
-    return [place for place, _ in _placed(things, terrain)]
+    return [place for place, _ in _places_of(things, terrain)]
 
 
 def placed_again(sightings: Sequence[Sighting], terrain: Terrain) -> list[Sighting | None]:
     """Each sighting on terrain that came after it, or None where that has nothing to add."""
-    things = [rays_of(sighting) for sighting in sightings]
+    things = [rays_of(sighting.looks) for sighting in sightings]
     moved: dict[int, Position] = {}
     coarser: dict[int, Position] = {}
-    for row, (new, on_terrain) in enumerate(_placed(things, terrain)):
+    for row, (new, on_terrain) in enumerate(_places_of(things, terrain)):
         old = sightings[row].position
         if on_terrain and isinstance(new, Position) and not (old and _same(old, new)):
             moved[row] = new
@@ -69,8 +69,8 @@ def placed_again(sightings: Sequence[Sighting], terrain: Terrain) -> list[Sighti
     return [placed(one, moved[row]) if row in moved else None for row, one in enumerate(sightings)]
 
 
-def rays_of(sighting: Sighting) -> list[Ray]:
-    return [look.ray for look in sighting.looks if look.ray]
+def rays_of(looks: Sequence[Look]) -> list[Ray]:
+    return [look.ray for look in looks if look.ray]
 
 
 def placed(sighting: Sighting, place: Position | str) -> Sighting:
@@ -92,7 +92,7 @@ def _same(first: Position, second: Position | str) -> bool:
     return apart_m + abs(first.radius_m - second.radius_m) < MIN_MOVE_M
 
 
-def _placed(things: Sequence[Sequence[Ray]], terrain: Terrain | None) -> list[tuple[Position | str, bool]]:
+def _places_of(things: Sequence[Sequence[Ray]], terrain: Terrain | None) -> list[tuple[Position | str, bool]]:
     """Each thing's place, and whether any of its rays met the terrain."""
     things = [_thinned(rays) for rays in things]
     if not any(things):

@@ -34,7 +34,7 @@ def recalibrated(
         if recalibration
         and (looks := tuple(_turned(look, recalibration) for look in sighting.looks)) != sighting.looks
     }
-    places = iter(locate_things(list(map(rays_of, turned.values())), terrain))
+    places = iter(locate_things([rays_of(one.looks) for one in turned.values()], terrain))
     return [placed(turned[row], next(places)) if row in turned else None for row in range(len(pairs))]
 
 
