@@ -120,8 +120,6 @@ def main() -> None:
         timed(f"scan {shlex.quote(str(FIRST_PHOTO))} --out first --model {shlex.quote(str(bundle))}", scratch)
         for part in options.parts or (*workloads, "routes"):
             if part == "routes":
-                # With the terrain that an earlier part prepared, each station would start by moving its hits.
-                os.environ["SKYSWEEP_HOME"] = str(scratch / "bare")
                 write_table(part, ("Route", "Usual: ms", "Ten times: ms"), route_rows())
             else:
                 write_table(part, HEADINGS, command_rows(workloads[part], scratch, bundle))

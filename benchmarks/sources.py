@@ -81,19 +81,20 @@ def speed(folder: Path) -> None:
         for path in (folder / "48mp").iterdir():
             cv2.imread(str(path))
 
-    def pyav() -> None:
-        with av.open(str(folder / "4k" / "a.mp4"), metadata_errors="replace") as container:
-            container.streams.video[0].thread_type = "AUTO"
-            for frame in container.decode(video=0):
-                frame.to_ndarray(format="bgr24")
-
-    for name, bare in (("48mp", opencv), ("4k", pyav)):
+    for name, bare in (("48mp", opencv), ("4k", partial(decode_with_pyav, folder / "4k" / "a.mp4"))):
         rounds = np.array([(_seconds(bare), _seconds(lambda name=name: ours(name))) for _ in range(4)]).min(
             axis=0
         )
         print(
             f"{name}: bare {rounds[0]:.2f} s, Skysweep {rounds[1]:.2f} s, ratio {rounds[1] / rounds[0]:.2f}"
         )
+
+
+def decode_with_pyav(path: Path) -> None:
+    with av.open(str(path), metadata_errors="replace") as container:
+        container.streams.video[0].thread_type = "AUTO"
+        for frame in container.decode(video=0):
+            frame.to_ndarray(format="bgr24")
 
 
 def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:

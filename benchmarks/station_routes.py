@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import random
 import statistics
 import tempfile
@@ -9,6 +10,7 @@ import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from sqlalchemy import select
 from support.crowd import place_of, tracked_sighting
@@ -105,6 +107,8 @@ class Filled:
     def __init__(self, running, scale, url=None):
         self.hits = scale * USUAL_SIGHTINGS // SIGHTINGS_A_HIT
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
+        # With prepared terrain, the station would start by moving every hit.
+        running.enter_context(patch.dict(os.environ, SKYSWEEP_HOME=str(folder / "home")))
         self.station = running.enter_context(Station(folder, url))
         self.incident_id = self.station.incidents.open("Earthquake")
         self.aircraft = self.station.fleet.add("Hawk", None)

@@ -11,7 +11,6 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import cycle, islice
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 from rasterio.transform import Affine
@@ -23,7 +22,7 @@ from support.sightings import sighting
 
 from benchmarks.fog_scenes import flight
 from benchmarks.geolocation import FLIGHTS
-from benchmarks.sources import read_with_pymavlink, write_card, write_long_log
+from benchmarks.sources import decode_with_pyav, read_with_pymavlink, write_card, write_long_log
 from edge_agent.delivery.outbox import Outbox
 from gcs_server.station import Station
 from gcs_server.web.server import StationServer
@@ -62,7 +61,7 @@ def scan(folder: Path, scale: int) -> Iterator[Call]:
     yield Call(
         f"scan a.mp4 {options}",
         "15 frames of 720p",
-        ("PyAV, decoding only", lambda: partial(_decode, folder / "a.mp4")),
+        ("PyAV, decoding only", lambda: partial(decode_with_pyav, folder / "a.mp4")),
     )
 
 
@@ -181,10 +180,3 @@ def _repeat_rows(source: Path, path: Path, times: int) -> None:
 def _write_box(path: Path, wide_deg: float, high_deg: float) -> None:
     corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]) * (wide_deg, high_deg) + (8.4, 47.4)
     path.write_text(json.dumps({"type": "Polygon", "coordinates": [corners.tolist()]}), "utf-8")
-
-
-def _decode(path: Path) -> None:
-    with av.open(str(path), metadata_errors="replace") as container:
-        container.streams.video[0].thread_type = "AUTO"
-        for frame in container.decode(video=0):
-            frame.to_ndarray(format="bgr24")
