@@ -71,7 +71,7 @@ def test_a_sortie_is_checked_uploaded_flown_and_called_home(
     refused("no-fly zone", "launch", choice=choice)
     station.zoning.remove(late_zone, CONSOLE)
     # A zone that only a straight return would cross stops the launch until the operator takes that on.
-    add_zone("no_fly", [(lon, lat + 0.0004) for lon, lat in square(3, 25)])
+    small_zone = add_zone("no_fly", [(lon, lat + 0.0004) for lon, lat in square(3, 25)])
     (risk,) = (check.text for check in station.flights.preflight(1, choice) if check.result == "risky")
     report(0.1)
     refused("a return from .* would cross", "launch", choice=choice, accepted=["something else"])
@@ -92,6 +92,7 @@ def test_a_sortie_is_checked_uploaded_flown_and_called_home(
     refused("enters the no-fly zone", "resume")
     station.zoning.remove(late_zone, CONSOLE)
     give("resume")
+    station.zoning.remove(small_zone, CONSOLE)  # The aircraft flies on, and may have it in its way by now.
     add_zone("no_fly", square(50, -150))
     refused("no-fly zone", "look", hit_id=beyond.id)
     give("look", hit_id=near.id)
